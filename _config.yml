@@ -1,0 +1,38 @@
+title: kinkbook
+author: the kinkbook contributors
+only_build_toc_files: true
+exclude_patterns: [.venv, _build, build, "**.ipynb_checkpoints"]
+
+execute:
+  execute_notebooks: force
+  timeout: 900
+  stderr_output: error
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  extra_footer: >-
+    A companion to David Holzmüller, <i>Convergence Analysis of Neural Networks</i>,
+    master's thesis, University of Stuttgart, 2019.
+
+sphinx:
+  extra_extensions: [sphinx-mathjax-offline]
+  config:
+    html_show_copyright: false
+    html_static_path: [chapters/_static]
+    html_css_files: [kinkbook.css]
+    html_theme_options:
+      # The default adds a second search box and disables the menu button on phones.
+      navbar_persistent: []
+      home_page_in_toc: true
+      use_download_button: true
+      logo: {text: kinkbook}
+    myst_heading_anchors: 3
+    nb_execution_show_tb: true
+    nb_render_markdown_format: myst
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    # Widgets would load their scripts from a CDN; the pages must work offline.
+    nb_ipywidgets_js: {}
+    nb_mime_priority_overrides: [[html, application/vnd.jupyter.widget-view+json, null]]

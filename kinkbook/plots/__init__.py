@@ -1,0 +1,26 @@
+"""The book's visual language: colours, figures, drawings and computed prose.
+
+Nothing here touches pyplot or matplotlib's global settings. `show`, `say` and `table` are for
+notebooks, and need IPython.
+"""
+
+from . import colors
+from .drawing import data, gap, guide, kink_paths, kinks, network, regression_lines
+from .figures import figure, show
+from .prose import number, say, table
+
+__all__ = [
+    "colors",
+    "data",
+    "figure",
+    "gap",
+    "guide",
+    "kink_paths",
+    "kinks",
+    "network",
+    "number",
+    "regression_lines",
+    "say",
+    "show",
+    "table",
+]

@@ -1,0 +1,75 @@
+"""Draw the book's recurring objects. Extra keywords go to matplotlib and override the style."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from .. import Dataset, Network, Trajectory
+from . import colors
+
+MARGIN = 1.15
+
+
+def data(ax: Axes, dataset: Dataset, **style: Any) -> None:
+    """The data points, with areas in proportion to their weights. Draw these first."""
+    largest = np.clip(600 / len(dataset.x), 5, 38)
+    areas = largest * dataset.weights / dataset.weights.max()
+    defaults = {"s": areas, "color": colors.DATA, "linewidths": 0, "zorder": 4}
+    ax.scatter(dataset.x, dataset.y, **(defaults | style))
+    reach = MARGIN * np.abs(dataset.x).max()
+    ax.set(xlim=(-reach, reach), xlabel=ax.get_xlabel() or "$x$", ylabel=ax.get_ylabel() or "$y$")
+
+
+def gap(ax: Axes, dataset: Dataset, *, vertical: bool = False, **style: Any) -> None:
+    """Shade the interval between the innermost points; `vertical` if x runs up the panel."""
+    x = dataset.x[dataset.weights > 0]
+    left = x[x <= 0].max() if (x <= 0).any() else 0.0
+    right = x[x >= 0].min() if (x >= 0).any() else 0.0
+    span = ax.axhspan if vertical else ax.axvspan
+    defaults: dict[str, Any] = {"color": colors.GAP, "linewidth": 0, "zorder": 0}
+    span(left, right, **(defaults | style))
+
+
+def network(ax: Axes, net: Network, **style: Any) -> None:
+    """The graph of f_W across the panel's current x range, with exact corners."""
+    x = np.sort(np.concatenate([ax.get_xlim(), _visible_kinks(ax, net)]))
+    defaults: dict[str, Any] = {"color": colors.NETWORK, "linewidth": 2, "zorder": 3}
+    ax.plot(x, net(x), scalex=False, **(defaults | style))
+
+
+def kinks(ax: Axes, net: Network, **style: Any) -> None:
+    """The kinks −b_i / a_i in the panel's current x range, as dots on the graph of f_W."""
+    x = _visible_kinks(ax, net)
+    defaults: dict[str, Any] = {"color": colors.KINKS, "markersize": 4, "zorder": 5}
+    ax.plot(x, net(x), "o", scalex=False, **(defaults | style))
+
+
+def kink_paths(ax: Axes, run: Trajectory, *, label: str | None = None, **style: Any) -> None:
+    """The position of every kink against the step."""
+    defaults: dict[str, Any] = {"color": colors.KINKS, "linewidth": 1, "alpha": 0.75}
+    ax.plot(run.steps, run.kinks, **(defaults | style))[0].set_label(label)
+    ax.set(xlabel=ax.get_xlabel() or "step $k$", ylabel=ax.get_ylabel() or "kink position")
+
+
+def regression_lines(ax: Axes, dataset: Dataset, *, label: str | None = None, **style: Any) -> None:
+    """The least-squares line of each side of 0 that has two or more distinct inputs."""
+    for side, edge in zip((-1, 1), ax.get_xlim(), strict=True):
+        chosen = (side * dataset.x > 0) & (dataset.weights > 0)
+        if len(np.unique(dataset.x[chosen])) > 1:
+            root_weights = np.sqrt(dataset.weights[chosen])
+            line = np.polyfit(dataset.x[chosen], dataset.y[chosen], 1, w=root_weights)
+            guide(ax, [0, edge], np.polyval(line, [0, edge]), label=label, scalex=False, **style)
+            label = None
+
+
+def guide(ax: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    """A theoretical curve: a prediction, a bound or a reference slope."""
+    defaults: dict[str, Any] = {"color": colors.THEORY, "linestyle": "--", "linewidth": 1.2}
+    ax.plot(x, y, **(defaults | {"zorder": 3.5} | style))
+
+
+def _visible_kinks(ax: Axes, net: Network) -> np.ndarray:
+    left, right = ax.get_xlim()
+    return net.kinks[(left <= net.kinks) & (net.kinks <= right)]

@@ -4,10 +4,10 @@ Nothing here touches pyplot or matplotlib's global settings. `show`, `say` and `
 notebooks, and need IPython.
 """
 
-from . import colors
-from .drawing import data, gap, guide, kink_paths, kinks, network, regression_lines
-from .figures import figure, show
-from .prose import number, say, table
+from kinkbook.plots import colors
+from kinkbook.plots.drawing import data, gap, guide, kink_paths, kinks, network, regression_lines
+from kinkbook.plots.figures import figure, show
+from kinkbook.plots.prose import number, say, table
 
 __all__ = [
     "colors",

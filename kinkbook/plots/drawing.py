@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .. import Dataset, Network, Trajectory
-from . import colors
+from kinkbook import Dataset, Network, Trajectory
+from kinkbook.plots import colors
 
 MARGIN = 1.15
 
@@ -24,9 +24,7 @@ def data(ax: Axes, dataset: Dataset, **style: Any) -> None:
 
 def gap(ax: Axes, dataset: Dataset, *, vertical: bool = False, **style: Any) -> None:
     """Shade the interval between the innermost points; `vertical` if x runs up the panel."""
-    x = dataset.x[dataset.weights > 0]
-    left = x[x <= 0].max() if (x <= 0).any() else 0.0
-    right = x[x >= 0].min() if (x >= 0).any() else 0.0
+    left, right = np.nan_to_num(dataset.gap, neginf=0, posinf=0)
     span = ax.axhspan if vertical else ax.axvspan
     defaults: dict[str, Any] = {"color": colors.GAP, "linewidth": 0, "zorder": 0}
     span(left, right, **(defaults | style))

@@ -9,8 +9,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from . import colors
-from .prose import publish, say
+from kinkbook.plots import colors
+from kinkbook.plots.prose import publish, say
 
 PAGE_INCHES = 7.6
 PHONE_INCHES = 3.9

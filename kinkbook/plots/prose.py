@@ -49,6 +49,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, int | float | Integral) and not isinstance(value, bool):
-        return f"${number(value if isinstance(value, int | float) else int(value))}$"
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return f"${number(int(value) if isinstance(value, Integral) else float(value))}$"
     return " ".join(str(value).split()).replace("|", r"\|")

@@ -1,0 +1,76 @@
+"""What the plotting helpers put on the page."""
+
+import matplotlib
+import numpy as np
+import pytest
+
+import kinkbook
+from kinkbook import plots
+
+
+@pytest.fixture
+def outputs(monkeypatch):
+    bundles = []
+    monkeypatch.setattr("IPython.display.display", lambda bundle, raw: bundles.append(bundle))
+    return bundles
+
+
+def test_show_gives_a_described_image_then_its_caption(outputs):
+    settings = dict(matplotlib.rcParams.copy().find_all("^(?!backend)"))
+    fig, (left, right) = plots.figure(2)
+    left.plot([0, 1], label="line")
+    plots.show(fig, caption="The slope\n    is $1$.", alt='A "line" with x < 1')
+    image, caption = outputs
+    assert 'alt="A &quot;line&quot; with x &lt; 1"' in image["text/html"]
+    assert "<source" in image["text/html"]
+    assert caption["text/markdown"] == "The slope is $1$."
+    assert left.get_legend() is not None and right.get_legend() is None
+    assert dict(matplotlib.rcParams.find_all("^(?!backend)")) == settings
+
+
+def test_a_figure_with_a_colour_bar_keeps_its_layout(outputs):
+    fig, ax = plots.figure()
+    fig.colorbar(ax.imshow(np.eye(2)))
+    plots.show(fig, caption="A matrix.", alt="A diagonal.")
+    assert "<source" not in outputs[0]["text/html"]
+
+
+def test_show_refuses_a_figure_without_alt_text():
+    with pytest.raises(ValueError, match="alt text"):
+        plots.show(plots.figure()[0], caption="A caption.", alt=" ")
+
+
+@pytest.mark.parametrize(
+    ("value", "tex"),
+    [
+        (2048, "2048"),
+        (np.int64(20_000), "20{,}000"),
+        (0.012345, "0.0123"),
+        (27_654.3, "27{,}700"),
+        (-1.2e-7, r"-1.2 \times 10^{-7}"),
+        (np.inf, r"\infty"),
+    ],
+)
+def test_number(value, tex):
+    assert plots.number(value) == tex
+
+
+def test_table_escapes_bars_and_aligns_numbers(outputs):
+    plots.table(["$|a|$", "n"], [["x", np.float32(0.5)]])
+    assert outputs[0]["text/markdown"] == "| $\\|a\\|$ | n |\n| :-- | --: |\n| x | $0.5$ |"
+    with pytest.raises(ValueError, match="2 columns"):
+        plots.table(["a", "b"], [[1]])
+
+
+def test_network_is_drawn_through_its_visible_kinks():
+    _, ax = plots.figure(xlim=(-1, 1))
+    plots.network(ax, kinkbook.Network(a=[1, 1], b=[-0.5, -7], c=0, w=[2, 1]))
+    assert ax.lines[0].get_xydata().tolist() == [[-1, 0], [0.5, 0], [1, 1]]
+
+
+def test_regression_lines_respect_the_weights():
+    data = kinkbook.Dataset([1, 2, 2], [0, 0, 4], weights=[1, 3, 1])
+    _, ax = plots.figure(xlim=(-3, 3))
+    plots.regression_lines(ax, data)
+    (line,) = ax.lines
+    assert np.allclose(line.get_xydata(), [[0, -1], [3, 2]])

@@ -1,0 +1,79 @@
+"""Argument checks. Each returns the converted value or raises an error that names the cause."""
+
+import math
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Seed = int | np.random.Generator
+
+
+def vector(name: str, values: ArrayLike) -> Array:
+    """Return a read-only copy of a non-empty sequence of finite real numbers."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it holds complex numbers")
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a sequence of real numbers: {error}") from None
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {array.shape}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    if not np.isfinite(array).all():
+        index = int(np.argmin(np.isfinite(array)))
+        found = "NaN" if np.isnan(array[index]) else "infinite"
+        raise ValueError(f"{name} must be finite, but {name}[{index}] is {found}")
+    array.flags.writeable = False
+    return array
+
+
+def same_length(**arrays: Array) -> None:
+    if len({len(array) for array in arrays.values()}) > 1:
+        lengths = ", ".join(f"{name} has {len(array)}" for name, array in arrays.items())
+        raise ValueError(f"unequal lengths: {lengths}")
+
+
+def real(name: str, value: float) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a real number, not {value!r}") from None
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {'NaN' if math.isnan(number) else number}")
+    return number
+
+
+def positive(name: str, value: float) -> float:
+    number = real(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {value}")
+    return number
+
+
+def integer(name: str, value: int, least: int = 1, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ValueError(f"{name} must be an integer, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most:,} (the limit), not {value:,}")
+    return int(value)
+
+
+def leak(alpha: float) -> float:
+    """Return an α that the theory covers."""
+    if abs(real("alpha", alpha)) == 1:
+        raise ValueError(
+            f"alpha = {alpha:g} is outside the theory, which needs |alpha| != 1: "
+            "the two sides of the network cannot move independently (Remark 5.14)"
+        )
+    return float(alpha)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(integer("seed", seed, least=0))

@@ -1,0 +1,156 @@
+"""The derived quantities of Definition 5.5, A_ref and the step size bound."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+
+from kinkbook import _validate
+from kinkbook._validate import Array
+from kinkbook.model.data import Dataset, moment_terms
+from kinkbook.model.network import Network
+
+SIGNS = (1, -1)
+_SLOPES_FIRST = [0, 2, 1, 3]  # The permutation P̃ of Definition 5.5(e).
+
+
+def stack_vectors(plus: ArrayLike, minus: ArrayLike) -> Array:
+    """The vector z of Definition 5.5(e), from z₁ and z₋₁."""
+    return np.concatenate([plus, minus])[_SLOPES_FIRST]
+
+
+def stack_matrices(plus: ArrayLike, minus: ArrayLike) -> Array:
+    """The matrix F of Definition 5.5(e), from F₁ and F₋₁."""
+    return block_diag(plus, minus)[np.ix_(_SLOPES_FIRST, _SLOPES_FIRST)]
+
+
+def data_moments(data: Dataset) -> tuple[Array, Array]:
+    """M and û⁰ (Definition 5.5). A point at x = 0 belongs to neither side."""
+    sides = np.tensordot(data.weights, moment_terms(data.x, data.y), axes=1)
+    matrices = [[[xx, x], [x, one]] for xx, x, one in sides[:, :3]]
+    return stack_matrices(*matrices), stack_vectors(*sides[:, 3:])
+
+
+def regression_lines(data: Dataset) -> Array:
+    """v_opt = (p₁, p₋₁, q₁, q₋₁): the slopes and intercepts of the two least-squares lines."""
+    for sign, side in zip(SIGNS, ("positive", "negative"), strict=True):
+        x = data.x[(sign * data.x > 0) & (data.weights > 0)]
+        if x.size == 0 or x.min() == x.max():
+            raise ValueError(f"M is singular: the data need two different {side} values of x")
+    return np.linalg.solve(*data_moments(data))
+
+
+class Quantities:
+    """Definition 5.5 for one network and one data set, each quantity under the thesis's name.
+
+    Vectors of length 4 are ordered like v = (p₁, p₋₁, q₁, q₋₁). ``Sigma`` and ``Q`` are
+    dictionaries from the sign σ = ±1 to a 3×3 matrix, ordered like θ = (a, b, w). The sign
+    classes are those of ``tau``, by default τ = sgn a (Definition 5.1).
+    """
+
+    def __init__(self, net: Network, data: Dataset, tau: ArrayLike | None = None) -> None:
+        self._net, self._data = net, data
+        self.tau = np.sign(net.a) if tau is None else _validate.vector("tau", tau)
+        _validate.same_length(a=net.a, tau=self.tau)
+        if (np.abs(self.tau) != 1).any():
+            raise ValueError("every neuron needs a sign of ±1: no a may be 0 (Definition 5.1)")
+        if data.gap == (0, 0):
+            raise ValueError("every data point needs a sign: no x may be 0 (Definition 5.1)")
+        self.M, self.u_hat_0 = data_moments(data)
+
+    @cached_property
+    def Sigma(self) -> dict[int, Array]:
+        """Σ_σ: the sum of θθᵀ over the neurons of sign σ."""
+        theta = np.stack([self._net.a, self._net.b, self._net.w])
+        return {sign: (theta * (self.tau == sign)) @ theta.T for sign in SIGNS}
+
+    @property
+    def B(self) -> Array:
+        """How the leak α couples the two sides."""
+        return np.kron(np.eye(2), [[1, self._net.alpha], [self._net.alpha, 1]])
+
+    @property
+    def C(self) -> Array:
+        """What training the outer bias c adds to A."""
+        return block_diag(np.zeros((2, 2)), np.ones((2, 2)))
+
+    @property
+    def v_hat(self) -> Array:
+        """v̂: each sign class's own share of the slopes and intercepts."""
+        return stack_vectors(*(self.Sigma[sign][:2, 2] for sign in SIGNS))
+
+    @property
+    def v(self) -> Array:
+        """The slopes and intercepts of the network's two outer pieces."""
+        return self.B @ self.v_hat + self._net.c * np.array([0, 0, 1, 1])
+
+    @cached_property
+    def v_opt(self) -> Array:
+        """The slopes and intercepts of the two regression lines. It needs M ≻ 0."""
+        return regression_lines(self._data)
+
+    @property
+    def v_bar(self) -> Array:
+        """v̄ = v − v_opt."""
+        return self.v - self.v_opt
+
+    @property
+    def u_hat(self) -> Array:
+        """û = (r̂₁, r̂₋₁, ŝ₁, ŝ₋₁): each side's residuals, summed against x and against 1."""
+        return self.u_hat_0 - self.M @ self.v
+
+    @property
+    def u(self) -> Array:
+        """u = Bû = (r₁, r₋₁, s₁, s₋₁)."""
+        return self.B @ self.u_hat
+
+    @property
+    def Q(self) -> dict[int, Array]:
+        """Q_σ, with which every neuron of sign σ moves: δθ = hQ_σθ (Proposition 5.6)."""
+        return {
+            sign: np.array([[0, 0, r], [0, 0, s], [r, s, 0]])
+            for sign, (r, s) in zip(SIGNS, self.u.reshape(2, 2).T, strict=True)
+        }
+
+    @property
+    def G_w(self) -> Array:
+        """G^w: what training a and b adds to A."""
+        return stack_matrices(*(self.Sigma[sign][2, 2] * np.eye(2) for sign in SIGNS))
+
+    @property
+    def G_ab(self) -> Array:
+        """G^ab: what training w adds to A."""
+        return stack_matrices(*(self.Sigma[sign][:2, :2] for sign in SIGNS))
+
+    @property
+    def G_wab(self) -> Array:
+        """G^wab: the second-order effect of training both layers in one step."""
+        per_side = (self.u * self.v_hat).reshape(2, 2).sum(axis=0)
+        return np.diag(np.tile(per_side, 2))
+
+    @property
+    def A_ref(self) -> Array:
+        """A_ref = B(G^w + G^ab)B + C (Definition 5.26)."""
+        return self.B @ (self.G_w + self.G_ab) @ self.B + self.C
+
+    def A(self, step_size: float) -> Array:
+        """A, for which one step gives δv̄ = −hAMv̄ (Proposition 5.9)."""
+        return self.A_ref + step_size * self.B @ self.G_wab @ self.B
+
+    @property
+    def eigenvalues(self) -> Array:
+        """The eigenvalues of A_ref M, which are real (Lemma 5.28), in ascending order."""
+        root = matrix_root(self.M)
+        return np.linalg.eigvalsh(root @ self.A_ref @ root)
+
+
+def matrix_root(matrix: Array) -> Array:
+    """The symmetric square root of a positive semidefinite matrix (Definition 4.1)."""
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(values.clip(min=0)) @ vectors.T
+
+
+def step_size_bound(net: Network, data: Dataset) -> float:
+    """h* = 1/λmax(A_ref M), the largest step size that Theorem 5.37 covers."""
+    return float(1 / Quantities(net, data).eigenvalues[-1])

@@ -1,0 +1,504 @@
+"""The engine's compiled steps. ``engine`` explains the design and allocates the arrays.
+
+numba's cache does not notice edits to other files, so every callee lives here. Side 0 is σ = 1
+and side 1 is σ = −1. No kernel that tests an event may assume that its numbers are finite.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+CROSSED, CERTIFIED, STOPPED_EARLY, UNDECIDED, DIVERGED, RUNNING, DEFERRED = range(7)
+
+LANES = 32  # Trials in a tile, which then fits the first-level cache.
+VECTOR = 8  # Lanes are stepped in whole multiples of this, the widest vector of doubles.
+GROUP = 3  # Points of one side whose draws are counted together.
+
+# A tile is a flat array of rows of LANES numbers. These are the offsets at which the rows start.
+BASIS = 0
+BIAS = BASIS + 18 * LANES
+MOMENTS = BIAS + LANES  # Multiplied by the step size.
+EXTREMES = MOMENTS + 10 * LANES
+DRAW_WEIGHT = EXTREMES + 4 * LANES  # The step size over the batch size.
+TILE_SIZE = DRAW_WEIGHT + LANES
+# The same for SGD's tile of 64-bit words. A word holds four 16-bit draws, counts or thresholds.
+STREAM = 0
+DRAWS = STREAM + 4 * LANES
+COUNTS = DRAWS + 4 * LANES
+COUNTED = COUNTS + LANES
+THRESHOLDS = COUNTED + LANES
+
+HULL_AFTER = 8  # Most flips and crossings come sooner, and then no hull is needed.
+PIVOT_FLOOR = 1e-14
+
+_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_inlined = njit(inline="always", error_model="numpy", fastmath={"contract"})
+_finite_sum = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+
+
+class Trials(NamedTuple):
+    """The state of many runs. The first axis of every array is the trial."""
+
+    basis: Array  # (side, stand-in, a/b/w): three stand-in neurons a side with the same Σ_σ.
+    bias: Array  # c
+    step_size: Array
+    moments: Array  # (side, x²/x/1/xy/y)
+    neurons: Array  # (neuron, 4): three coordinates in its side's basis, and that side.
+    watched: Integers  # So many leading neurons span the cones of all.
+    streams: Words  # SFC64 states.
+    owned: NDArray[np.uint16]  # The tables of ``batches.draw_tables``.
+    owed: Array
+    outcome: Integers
+    step: Integers
+    flipped: NDArray[np.bool_]
+
+
+class Problem(NamedTuple):
+    """What all the runs share."""
+
+    alpha: float
+    left: float
+    right: float
+    batch_size: int  # 0 for GD.
+    terms: Array  # (point, x²/x/1/xy/y), in ascending x, each side padded to whole groups.
+
+
+@_finite_sum
+def _class_sums(a: Array, b: Array, w: Array, sign: float) -> tuple[float, ...]:
+    aa = aw = ww = ab = wb = bb = 0.0
+    for i in range(len(a)):
+        member = 1.0 if sign * a[i] > 0 else 0.0
+        ai, bi, wi = member * a[i], member * b[i], member * w[i]
+        aa, aw, ww = aa + ai * ai, aw + ai * wi, ww + wi * wi
+        ab, wb, bb = ab + ai * bi, wb + wi * bi, bb + bi * bi
+    return aa, aw, ww, ab, wb, bb
+
+
+@_inlined
+def _ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom != 0 else 0.0
+
+
+@_kernel
+def _factor(a: Array, b: Array, w: Array, basis: Array) -> None:
+    """Find the stand-ins: the Cholesky factor of Σ_σ, pivoting on a, then w, then b.
+
+    A pivot stays a hair above 0, so that even a neuron too small to show in Σ_σ has coordinates.
+    """
+    for side in range(2):
+        aa, aw, ww, ab, wb, bb = _class_sums(a, b, w, 1.0 - 2 * side)
+        a1 = np.sqrt(aa)
+        b1, w1 = _ratio(ab, a1), _ratio(aw, a1)
+        w2 = np.sqrt(max(ww - w1 * w1, 0.0) + PIVOT_FLOOR * ww)
+        b2 = _ratio(wb - w1 * b1, w2)
+        b3 = np.sqrt(max(bb - b1 * b1 - b2 * b2, 0.0) + PIVOT_FLOOR * bb)
+        for entry, value in enumerate((a1, b1, w1, 0.0, b2, w2, 0.0, b3, 0.0)):
+            basis[side, entry // 3, entry % 3] = value
+
+
+@_inlined
+def _place(a: float, b: float, w: float, basis: Array, neurons: Array, i: int) -> None:
+    """Store a neuron's coordinates in the freshly factored basis of its side."""
+    side = 0 if a > 0 else 1
+    first = _ratio(a, basis[side, 0, 0])
+    second = _ratio(w - first * basis[side, 0, 2], basis[side, 1, 2])
+    rest = b - first * basis[side, 0, 1] - second * basis[side, 1, 1]
+    neurons[i, 0], neurons[i, 1] = first, second
+    neurons[i, 2], neurons[i, 3] = _ratio(rest, basis[side, 2, 1]), side
+
+
+@_kernel
+def _split(a: Array, b: Array, w: Array, basis: Array, neurons: Array) -> None:
+    _factor(a, b, w, basis)
+    for i in range(len(a)):
+        _place(a[i], b[i], w[i], basis, neurons, i)
+
+
+@_kernel
+def collapse_all(a: Array, b: Array, w: Array, basis: Array, neurons: Array) -> None:
+    """Fill in the stand-ins and every neuron's coordinates, for each row of a, b and w."""
+    for trial in range(len(a)):
+        _split(a[trial], b[trial], w[trial], basis[trial], neurons[trial])
+
+
+@_kernel
+def collapse_extremes(a: Array, w: Array, basis: Array, neurons: Array) -> None:
+    """The same for zero biases, keeping only each side's least and greatest w/a."""
+    no_bias = np.zeros(a.shape[1])
+    for trial in range(len(a)):
+        _factor(a[trial], no_bias, w[trial], basis[trial])
+        low_plus = low_minus = np.inf
+        high_plus = high_minus = -np.inf
+        for i in range(a.shape[1]):
+            ratio = w[trial, i] / a[trial, i]
+            plus = ratio if a[trial, i] > 0 else np.nan  # NaN loses every comparison.
+            minus = np.nan if a[trial, i] > 0 else ratio
+            low_plus = plus if plus < low_plus else low_plus
+            high_plus = plus if plus > high_plus else high_plus
+            low_minus = minus if minus < low_minus else low_minus
+            high_minus = minus if minus > high_minus else high_minus
+        for i, ratio in enumerate((low_plus, high_plus, low_minus, high_minus)):
+            scaled = (1 - 2 * (i // 2)) * basis[trial, i // 2, 0, 0]  # A first coordinate of ±1.
+            _place(scaled, 0.0, scaled * ratio, basis[trial], neurons[trial], i)
+
+
+@_inlined
+def _own_line(tile: Array, at: int, rank: int) -> tuple[float, float]:
+    """(Σ_wa, Σ_wb) of the side whose stand-ins start at ``at``."""
+    slope = tile[at + 2 * LANES] * tile[at] + tile[at + 5 * LANES] * tile[at + 3 * LANES]
+    intercept = (
+        tile[at + 2 * LANES] * tile[at + LANES] + tile[at + 5 * LANES] * tile[at + 4 * LANES]
+    )
+    if rank == 3:
+        slope += tile[at + 8 * LANES] * tile[at + 6 * LANES]
+        intercept += tile[at + 8 * LANES] * tile[at + 7 * LANES]
+    return slope, intercept
+
+
+@_inlined
+def _residuals(tile: Array, at: int, p: float, q: float) -> tuple[float, float]:
+    """hû_σ = h(û⁰_σ − M_σv_σ), Lemma 5.8."""
+    r = tile[at + 3 * LANES] - tile[at] * p - tile[at + LANES] * q
+    s = tile[at + 4 * LANES] - tile[at + LANES] * p - tile[at + 2 * LANES] * q
+    return r, s
+
+
+@_inlined
+def _move(tile: Array, at: int, r: float, s: float) -> None:
+    """θ ← (I + hQ_σ)θ, Proposition 5.6."""
+    a, b, w = tile[at], tile[at + LANES], tile[at + 2 * LANES]
+    tile[at], tile[at + LANES], tile[at + 2 * LANES] = a + r * w, b + s * w, w + r * a + s * b
+
+
+@_inlined
+def _step(tile: Array, lane: int, alpha: float, rank: int) -> None:
+    """One step of one trial with ``rank`` stand-ins a side."""
+    plus, minus = BASIS + lane, BASIS + 9 * LANES + lane
+    p1, q1 = _own_line(tile, plus, rank)
+    p2, q2 = _own_line(tile, minus, rank)
+    c = tile[BIAS + lane]
+    r1, s1 = _residuals(tile, MOMENTS + lane, p1 + alpha * p2, c + q1 + alpha * q2)
+    r2, s2 = _residuals(tile, MOMENTS + 5 * LANES + lane, p2 + alpha * p1, c + q2 + alpha * q1)
+    tile[BIAS + lane] = c + s1 + s2
+    for stand_in in range(rank):
+        _move(tile, plus + 3 * stand_in * LANES, r1 + alpha * r2, s1 + alpha * s2)
+        _move(tile, minus + 3 * stand_in * LANES, r2 + alpha * r1, s2 + alpha * s1)
+
+
+@_inlined
+def _edges(tile: Array, lane: int, extreme: int, left: float, right: float) -> tuple[float, float]:
+    """τ(ax + b) at both ends of the gap, for one of a lane's four extreme neurons."""
+    at = BASIS + (extreme // 2) * 9 * LANES + lane
+    a1, b1, a2, b2 = tile[at], tile[at + LANES], tile[at + 3 * LANES], tile[at + 4 * LANES]
+    second = tile[EXTREMES + extreme * LANES + lane]
+    a, b = a1 + second * a2, b1 + second * b2
+    return a * left + b, a * right + b
+
+
+@_kernel
+def step_tile(tile: Array, lanes: int, alpha: float, left: float, right: float) -> int:
+    """The hot loop: one step of every lane. Returns the number that left their cones."""
+    tripped = 0
+    for lane in range(lanes):
+        _step(tile, lane, alpha, 2)
+        inside = True
+        for extreme in range(4):
+            at_left, at_right = _edges(tile, lane, extreme, left, right)
+            inside &= (at_left < 0) & (at_right > 0)
+        tripped += not inside
+    return tripped
+
+
+@_inlined
+def _next_word(words: Words, lane: int) -> np.uint64:
+    """One output of the SFC64 generator."""
+    at = STREAM + lane
+    a, b, c, counter = words[at], words[at + LANES], words[at + 2 * LANES], words[at + 3 * LANES]
+    word = a + b + counter
+    words[at] = b ^ (b >> np.uint64(11))
+    words[at + LANES] = c + (c << np.uint64(3))
+    words[at + 2 * LANES] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
+    words[at + 3 * LANES] = counter + np.uint64(1)
+    return word
+
+
+@_inlined
+def _count_below(quarters: NDArray[np.uint16], entry: int, threshold: np.uint16) -> np.uint16:
+    count = np.uint16(0)
+    for row in range(4):
+        count = np.uint16(count + (quarters[4 * (DRAWS + row * LANES) + entry] < threshold))
+    return count
+
+
+@_inlined
+def _add_group(tile: Array, words: Words, lanes: int, at: int, terms: Array, first: int) -> None:
+    """Add to the moments at ``at`` the draws that fell on three points."""
+    xx1, x1, _, xy1, y1 = _row(terms, first)
+    xx2, x2, _, xy2, y2 = _row(terms, first + 1)
+    xx3, x3, _, xy3, y3 = _row(terms, first + 2)
+    for lane in range(lanes):
+        packed = np.int64(words[COUNTS + lane])
+        packed += packed >> 32
+        packed += packed >> 16
+        below1, below2, below3 = packed & 31, (packed >> 5) & 31, (packed >> 10) & 31
+        weight = tile[DRAW_WEIGHT + lane]
+        n1 = weight * np.int32(below1 - np.int64(words[COUNTED + lane]))
+        n2, n3 = weight * np.int32(below2 - below1), weight * np.int32(below3 - below2)
+        words[COUNTED + lane] = below3
+        to = at + lane
+        tile[to] = tile[to] + n1 * xx1 + n2 * xx2 + n3 * xx3
+        tile[to + LANES] = tile[to + LANES] + n1 * x1 + n2 * x2 + n3 * x3
+        tile[to + 2 * LANES] = tile[to + 2 * LANES] + n1 + n2 + n3
+        tile[to + 3 * LANES] = tile[to + 3 * LANES] + n1 * xy1 + n2 * xy2 + n3 * xy3
+        tile[to + 4 * LANES] = tile[to + 4 * LANES] + n1 * y1 + n2 * y2 + n3 * y3
+
+
+@_inlined
+def _row(terms: Array, i: int) -> tuple[float, float, float, float, float]:
+    return terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3], terms[i, 4]
+
+
+@_kernel
+def draw_batch(
+    tile: Array,
+    words: Words,
+    quarters: NDArray[np.uint16],
+    lanes: int,
+    batch_size: int,
+    terms: Array,
+    owed: Array,
+    members: Integers,
+) -> None:
+    """Replace every lane's moments by a new batch's. ``quarters`` is ``words`` in 16-bit parts."""
+    for row in range(10):
+        for lane in range(lanes):
+            tile[MOMENTS + row * LANES + lane] = 0.0
+    for remaining in range(batch_size, 0, -16):
+        for lane in range(lanes):
+            for row in range(4):
+                words[DRAWS + row * LANES + lane] = _next_word(words, lane)
+            words[COUNTED + lane] = 0
+        for unused in range(remaining, 16):  # No point owns the value 65535.
+            for lane in range(lanes):
+                quarters[4 * (DRAWS + unused // 4 * LANES + lane) + unused % 4] = 65535
+        for first in range(0, len(terms), GROUP):
+            at = np.uint64(4 * (THRESHOLDS + first * LANES))
+            for entry in range(4 * lanes):
+                limit = at + np.uint64(entry)
+                quarters[4 * COUNTS + entry] = (
+                    _count_below(quarters, entry, quarters[limit])
+                    | _count_below(quarters, entry, quarters[limit + np.uint64(4 * LANES)]) << 5
+                    | _count_below(quarters, entry, quarters[limit + np.uint64(8 * LANES)]) << 10
+                )
+            if terms[first, 1] > 0:
+                _add_group(tile, words, lanes, MOMENTS, terms, first)
+            else:
+                _add_group(tile, words, lanes, MOMENTS + 5 * LANES, terms, first)
+        draws, counted = min(remaining, 16), 0
+        for lane in range(lanes):
+            counted += np.int64(words[COUNTED + lane])
+        if counted == draws * lanes:
+            continue
+        for lane in range(lanes):
+            for _ in range(np.int64(words[COUNTED + lane]), draws if members[lane] >= 0 else 0):
+                uniform = (_next_word(words, lane) >> np.uint64(11)) / 2.0**53
+                point = 0
+                while owed[members[lane], point] <= uniform:
+                    point += 1
+                at_side = MOMENTS + (0 if terms[point, 1] > 0 else 5 * LANES) + lane
+                for term in range(5):
+                    tile[at_side + term * LANES] += tile[DRAW_WEIGHT + lane] * terms[point, term]
+
+
+@_kernel
+def _load(trials: Trials, trial: int, tile: Array, words: Words, lane: int, batch: int) -> None:
+    for row in range(18):
+        tile[BASIS + row * LANES + lane] = trials.basis[trial, row // 9, row // 3 % 3, row % 3]
+    tile[BIAS + lane] = trials.bias[trial]
+    h = trials.step_size[trial]
+    for row in range(10):
+        tile[MOMENTS + row * LANES + lane] = h * trials.moments[trial, row // 5, row % 5]
+    if batch > 0:
+        tile[DRAW_WEIGHT + lane] = h / batch
+        for row in range(4):
+            words[STREAM + row * LANES + lane] = trials.streams[trial, row]
+        for point in range(trials.owned.shape[1]):
+            four_times = np.uint64(trials.owned[trial, point]) * np.uint64(0x0001_0001_0001_0001)
+            words[THRESHOLDS + point * LANES + lane] = four_times
+
+
+@_kernel
+def _store(trials: Trials, trial: int, tile: Array, words: Words, lane: int) -> None:
+    for row in range(18):
+        trials.basis[trial, row // 9, row // 3 % 3, row % 3] = tile[BASIS + row * LANES + lane]
+    trials.bias[trial] = tile[BIAS + lane]
+    for row in range(4):
+        trials.streams[trial, row] = words[STREAM + row * LANES + lane]
+
+
+@_kernel
+def _idle(tile: Array, words: Words, lane: int) -> None:
+    """Give a lane a run that never moves and never trips."""
+    for at in range(lane, TILE_SIZE, LANES):
+        tile[at] = 0.0
+    tile[BASIS + lane] = tile[BASIS + 9 * LANES + lane] = 1.0
+    for at in range(THRESHOLDS + lane, len(words), LANES):
+        words[at] = np.uint64(2**64 - 1)
+
+
+@_inlined
+def _verdict(at_left: float, at_right: float) -> int:
+    """What τ(ax + b) at the two ends of the gap says of a neuron. A flip is DEFERRED."""
+    if not (np.isfinite(at_left) and np.isfinite(at_right)):
+        return DIVERGED
+    if at_left < 0 < at_right:
+        return RUNNING
+    return DEFERRED if at_right < 0 < at_left else CROSSED
+
+
+@_kernel
+def advance_lanes(trials: Trials, live: Integers, problem: Problem, start: int, stop: int) -> None:
+    """Take zero-bias trials from step ``start`` to ``stop``, a tile at a time."""
+    alpha, left, right, batch_size, terms = problem
+    padded = np.empty(TILE_SIZE + VECTOR)
+    tile = padded[-padded.ctypes.data % 64 // 8 :]  # Aligned to a cache line.
+    padded_words = np.zeros(THRESHOLDS + len(terms) * LANES + VECTOR, np.uint64)
+    words = padded_words[-padded_words.ctypes.data % 64 // 8 :]
+    quarters = words.view(np.uint16)
+    members, owed = np.empty(LANES, np.int64), trials.owed
+    for first in range(0, len(live), LANES):
+        running = min(LANES, len(live) - first)
+        lanes = -(-running // VECTOR) * VECTOR
+        for lane in range(lanes):
+            members[lane] = trial = live[first + lane] if lane < running else -1
+            if trial < 0:
+                _idle(tile, words, lane)
+                continue
+            _load(trials, trial, tile, words, lane, batch_size)
+            for extreme in range(4):
+                second = trials.neurons[trial, extreme, 1] / trials.neurons[trial, extreme, 0]
+                tile[EXTREMES + extreme * LANES + lane] = second
+        for step in range(start + 1, stop + 1):
+            if batch_size > 0:
+                draw_batch(tile, words, quarters, lanes, batch_size, terms, owed, members)
+            if step_tile(tile, lanes, alpha, left, right) == 0:
+                continue
+            for lane in range(lanes):
+                outcome = RUNNING
+                for extreme in range(4):
+                    at_left, at_right = _edges(tile, lane, extreme, left, right)
+                    verdict = _verdict(at_left, at_right)
+                    if verdict != RUNNING and outcome != CROSSED:
+                        outcome = CROSSED if verdict == CROSSED else DEFERRED
+                if outcome != RUNNING:
+                    trials.outcome[members[lane]], trials.step[members[lane]] = outcome, step
+                    members[lane], running = -1, running - 1
+                    _idle(tile, words, lane)
+            if running == 0:
+                break
+        for lane in range(lanes):
+            if members[lane] >= 0:
+                _store(trials, members[lane], tile, words, lane)
+
+
+@_kernel
+def _watch_hulls(neurons: Array) -> int:
+    """Move the vertices of each side's convex hull to the front, and return their number."""
+    count = len(neurons)
+    x, y = np.empty(count), np.empty(count)
+    for i in range(count):
+        x[i], y[i] = neurons[i, 1] / neurons[i, 0], neurons[i, 2] / neurons[i, 0]
+    order, chain = np.argsort(x), np.empty(count, np.int64)
+    is_vertex = np.zeros(count, np.bool_)
+    for side in range(2):
+        for up in (1.0, -1.0):  # The upper and the lower monotone chain.
+            size = 0
+            for i in order:
+                if neurons[i, 3] != side:
+                    continue
+                if size > 0 and x[i] == x[chain[size - 1]]:
+                    if up * y[i] <= up * y[chain[size - 1]]:
+                        continue
+                    size -= 1
+                while size > 1:
+                    j, k = chain[size - 1], chain[size - 2]
+                    turn = (x[j] - x[k]) * (y[i] - y[j]) - (y[j] - y[k]) * (x[i] - x[j])
+                    if not up * turn >= 0:
+                        break
+                    size -= 1
+                chain[size] = i
+                size += 1
+            for link in range(size):
+                is_vertex[chain[link]] = True
+    watched = 0
+    for i in range(count):
+        if is_vertex[i]:
+            for k in range(4):
+                neurons[watched, k], neurons[i, k] = neurons[i, k], neurons[watched, k]
+            watched += 1
+    return watched
+
+
+@_inlined
+def _weight(tile: Array, neurons: Array, i: int, which: int) -> float:
+    """A neuron's present a (0), b (1) or w (2), from the stand-ins in lane 0."""
+    at = BASIS + (9 * np.int64(neurons[i, 3]) + which) * LANES
+    first, second, third = tile[at], tile[at + 3 * LANES], tile[at + 6 * LANES]
+    return neurons[i, 0] * first + neurons[i, 1] * second + neurons[i, 2] * third
+
+
+@_kernel
+def _inspect(tile: Array, neurons: Array, count: int, left: float, right: float) -> int:
+    """The gravest verdict on the first ``count`` neurons."""
+    outcome = RUNNING
+    for i in range(count):
+        a, b = _weight(tile, neurons, i, 0), _weight(tile, neurons, i, 1)
+        sign = 1 - 2 * neurons[i, 3]
+        verdict = _verdict(sign * (a * left + b), sign * (a * right + b))
+        if verdict == DIVERGED:
+            return verdict
+        if verdict != RUNNING and outcome != CROSSED:
+            outcome = verdict
+    return outcome
+
+
+@_kernel
+def advance_singly(trials: Trials, live: Integers, problem: Problem, start: int, stop: int) -> None:
+    """Take any trials from step ``start`` to ``stop``, one at a time, following their flips."""
+    alpha, left, right, batch_size, terms = problem
+    tile = np.zeros(TILE_SIZE)
+    words = np.zeros(THRESHOLDS + len(terms) * LANES, np.uint64)
+    quarters = words.view(np.uint16)
+    members, owed, width = np.empty(1, np.int64), trials.owed, trials.neurons.shape[1]
+    weights, lane, lanes = np.empty((3, width)), np.int64(0), len(members)
+    for trial in live:
+        members[lane], neurons, watched = trial, trials.neurons[trial], trials.watched[trial]
+        _load(trials, trial, tile, words, lane, batch_size)
+        hull_step = start + 1 + HULL_AFTER if watched == width else -1
+        for step in range(start + 1, stop + 1):
+            if step == hull_step:
+                watched = _watch_hulls(neurons)
+            if batch_size > 0:
+                draw_batch(tile, words, quarters, lanes, batch_size, terms, owed, members)
+            _step(tile, 0, alpha, 3)
+            if _inspect(tile, neurons, watched, left, right) == RUNNING:
+                continue
+            outcome = _inspect(tile, neurons, width, left, right)
+            if outcome != DEFERRED:
+                trials.outcome[trial], trials.step[trial] = outcome, step
+                break
+            for i in range(width):
+                for which in range(3):
+                    weights[which, i] = _weight(tile, neurons, i, which)
+            _store(trials, trial, tile, words, lane)
+            _split(weights[0], weights[1], weights[2], trials.basis[trial], neurons)
+            _load(trials, trial, tile, words, lane, batch_size)
+            trials.flipped[trial], watched, hull_step = True, width, step + HULL_AFTER
+        trials.watched[trial] = watched
+        _store(trials, trial, tile, words, lane)

@@ -17,8 +17,18 @@ html:
     master's thesis, University of Stuttgart, 2019.
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
   config:
+    # Jupyter Book's own list, less sphinx_thebe, whose script throws an error on every page.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_togglebutton
+      - sphinx-mathjax-offline
     html_show_copyright: false
     html_static_path: [chapters/_static]
     html_css_files: [kinkbook.css]

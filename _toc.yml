@@ -4,7 +4,9 @@ parts:
   - caption: The thesis
     chapters:
       - file: chapters/02-overview
+        title: "2 · Overview"
       - file: chapters/06-experiments
+        title: "6 · Experiments"
   - caption: Reference
     chapters:
       - file: chapters/reference/api

@@ -65,7 +65,8 @@ def regression_lines(ax: Axes, dataset: Dataset, *, label: str | None = None, **
 def guide(ax: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
     """A theoretical curve: a prediction, a bound or a reference slope."""
     defaults: dict[str, Any] = {"color": colors.THEORY, "linestyle": "--", "linewidth": 1.2}
-    ax.plot(x, y, **(defaults | {"zorder": 3.5} | style))
+    style.setdefault("zorder", 3.5)
+    ax.plot(x, y, **(defaults | style))
 
 
 def _visible_kinks(ax: Axes, net: Network) -> np.ndarray:

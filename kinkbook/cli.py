@@ -1,0 +1,129 @@
+"""The `kinkbook` command. A subcommand is a function that adds its parser, and a runner."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from kinkbook.experiments.results import read_results
+from kinkbook.experiments.section6 import (
+    ENGINE,
+    FIGURES,
+    SHIFTS,
+    TRIALS,
+    WIDTHS,
+    section6,
+)
+from kinkbook.theory.certificates import CRITERIA
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="kinkbook",
+        description="Experiments from Holzmüller's Convergence Analysis of Neural Networks.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    _add_simulate(commands)
+    options = parser.parse_args(argv)
+    try:
+        options.run(options)
+    except (ValueError, OSError) as error:
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"cannot use {error.filename}: {error.strerror}"
+        print(f"kinkbook {options.command}: error: {cause}", file=sys.stderr)
+        return BAD_INPUT
+    return 0
+
+
+def _add_simulate(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "simulate",
+        help="estimate the crossing probabilities of Section 6",
+        description="Estimate how often a kink crosses a data point, for each figure, "
+        "shift and width. By default, run all of Section 6. Ctrl-C keeps the finished "
+        "points, and the same command resumes.",
+    )
+    parser.set_defaults(run=_simulate)
+    add = parser.add_argument
+    for name, kind, symbol, meaning, default in (
+        ("--figure", int, "F", "figures of the thesis", FIGURES),
+        ("--width", int, "N", "numbers of hidden neurons", WIDTHS),
+        ("--shift", float, "D", "amounts added to every label", SHIFTS),
+    ):
+        listed = " ".join(f"{value:g}" for value in default)
+        text = f"{meaning} (default: {listed})"
+        add(name, type=kind, nargs="+", action="extend", metavar=symbol, help=text)
+    for name, kind, symbol, meaning, value in (
+        ("--alpha", float, "A", "slope of the activation left of 0", 0.0),
+        ("--trials", int, "T", "trainings per point", TRIALS),
+        ("--seed", int, "S", "seed of all random draws", 0),
+    ):
+        text = f"{meaning} (default: {value:g})"
+        add(name, type=kind, default=value, metavar=symbol, help=text)
+    add("--workers", type=int, metavar="K", help="threads (default: one per core)")
+    add(
+        "--certificate",
+        choices=CRITERIA,
+        default="sharp",
+        help="criterion that ends runs that can no longer cross (default: sharp)",
+    )
+    add("--out", type=Path, required=True, metavar="CSV", help="file to create or resume")
+
+
+def _simulate(options: argparse.Namespace) -> None:
+    out = options.out
+    with _exit_on_ctrl_c(
+        f"Interrupted. The finished points are in {out}; the same command resumes."
+    ):
+        rows = section6(
+            options.figure or FIGURES,
+            options.width or WIDTHS,
+            options.shift or SHIFTS,
+            alpha=options.alpha,
+            trials=options.trials,
+            seed=options.seed,
+            workers=options.workers,
+            certificate=options.certificate,
+            out=out,
+            progress=True,
+        )
+    print(f"{len(rows)} {'point is' if len(rows) == 1 else 'points are'} in {out}.")
+    if stale := sum(row.engine != ENGINE for row in read_results(out)):
+        print(
+            f"Rows from another version of the engine, kept but not reused: {stale}. "
+            f"The current rows have engine = {ENGINE}."
+        )
+    undecided = sum(row.undecided for row in rows)
+    diverged = sum(row.diverged for row in rows)
+    if undecided or diverged:
+        total = sum(row.trials for row in rows)
+        print(f"Of {total} trials, {undecided} stayed undecided and {diverged} diverged.")
+
+
+@contextmanager
+def _exit_on_ctrl_c(message: str) -> Iterator[None]:
+    """End the process at once on SIGINT.
+
+    An orderly exit would wait for threads that may be compiling, which takes seconds.
+    There is nothing to tidy up, since each finished point is already on the disk.
+    """
+
+    def leave(*_: object) -> None:
+        try:
+            os.write(2, os.fsencode(f"\n{message}\n"))
+        finally:
+            os._exit(INTERRUPTED)
+
+    previous = signal.signal(signal.SIGINT, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,174 @@
+"""The results file: a versioned CSV with one row per finished point.
+
+The file only grows. Each row goes out in a single appending write, so an interrupted
+run leaves whole rows, several processes can share a file, and nothing that is already
+in it is ever rewritten.
+"""
+
+import csv
+import math
+import os
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from kinkbook.experiments.statistics import wilson_interval
+
+FORMAT = "kinkbook-1"
+COLUMNS = (
+    "figure", "width", "shift", "alpha", "trials", "crossed", "pattern_changed",
+    "undecided", "mean_steps", "probability", "interval_low", "interval_high", "seed",
+    "certificate", "certified", "stopped_early", "diverged", "engine", "format",
+)  # fmt: skip
+_COUNTS = ("crossed", "pattern_changed", "certified", "stopped_early", "undecided", "diverged")
+_LONGEST_HEADER = 4096
+
+
+@dataclass(frozen=True)
+class Point:
+    """Everything that determines the counts of one point of a figure."""
+
+    figure: int
+    width: int
+    shift: float
+    alpha: float
+    trials: int
+    seed: int
+    certificate: str
+    engine: str
+
+
+@dataclass(frozen=True)
+class Row(Point):
+    """A finished point: its settings and counts, named like the CSV's columns."""
+
+    crossed: int
+    pattern_changed: int
+    certified: int
+    stopped_early: int
+    undecided: int
+    diverged: int
+    mean_steps: float
+
+    @property
+    def point(self) -> Point:
+        """The settings alone."""
+        return Point(*(getattr(self, field.name) for field in fields(Point)))
+
+    @property
+    def probability(self) -> float:
+        """The share of trials in which a kink crossed."""
+        return self.crossed / self.trials
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% Wilson interval for the crossing probability."""
+        return wilson_interval(self.crossed, self.trials)
+
+
+def read_results(path: str | os.PathLike[str]) -> list[Row]:
+    """Read every row of a results file, whichever settings and engine made it.
+
+    Raises ValueError if the file is not a results file or one of its rows is damaged.
+    """
+    path = Path(path)
+    header = _header(path)
+    rows = []
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = csv.reader(file, strict=True)
+        try:
+            for line in lines:
+                cells = [cell.strip() for cell in line]
+                # Two processes that create the file at once may both write the header.
+                if any(cells) and cells != header:
+                    rows.append(_parse(header, cells))
+        except (ValueError, csv.Error) as error:
+            raise ValueError(
+                f"{path}, line {lines.line_num}: {error}. "
+                "Correct or delete that line, or choose another file."
+            ) from None
+    return rows
+
+
+def start_results(path: Path) -> None:
+    """Give a missing or empty file its header. Any other file is left as it is."""
+    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        _append(path, ",".join(COLUMNS) + "\n")
+
+
+def append_result(path: Path, row: Row) -> None:
+    """Add a row, in the file's own order of columns, and flush it to the disk."""
+    start_results(path)
+    low, high = row.interval
+    cells = asdict(row) | {
+        "probability": f"{row.probability:.6g}",
+        "interval_low": f"{low:.6g}",
+        "interval_high": f"{high:.6g}",
+        "format": FORMAT,
+    }
+    line = ",".join(str(cells.get(column, "")) for column in _header(path)) + "\n"
+    _append(path, line if path.read_bytes().endswith(b"\n") else "\n" + line)
+
+
+def _append(path: Path, text: str) -> None:
+    data = text.encode()
+    with path.open("ab", buffering=0) as file:
+        written = file.write(data)
+        if written < len(data):
+            file.truncate(file.tell() - written)
+            raise OSError(f"{path}: no room for another row; is the disk full?")
+        os.fsync(file.fileno())
+
+
+def _header(path: Path) -> list[str]:
+    """The file's column names, which must include each of ours exactly once."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file. Name a CSV file.")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first_line = file.readline(_LONGEST_HEADER)
+    header = [name.strip() for name in next(csv.reader([first_line]), [])]
+    wrong = [column for column in COLUMNS if header.count(column) != 1]
+    if not wrong:
+        return header
+    cause = (
+        "its first line is not kinkbook's comma-separated header"
+        if len(wrong) == len(COLUMNS)
+        else f"its header lacks or repeats {', '.join(wrong)}"
+    )
+    raise ValueError(
+        f"{path} is not a kinkbook results file ({cause}), and was left untouched. "
+        "Choose another file or, if a spreadsheet changed this one, save it again as "
+        "UTF-8 CSV with commas, decimal points and the header on the first line."
+    )
+
+
+def _parse(header: list[str], cells: list[str]) -> Row:
+    if len(cells) < len(header) and set(header[len(cells) :]) & set(COLUMNS):
+        raise ValueError(f"only {len(cells)} of {len(header)} cells are there")
+    if any(cells[len(header) :]):
+        raise ValueError(f"there are {len(cells)} cells for {len(header)} columns")
+    named = dict(zip(header, cells, strict=False))
+    if named["format"] != FORMAT:
+        raise ValueError(f"the format is {named['format']!r}, but this version reads {FORMAT!r}")
+    values: dict = {f.name: _value(f.name, f.type, named[f.name]) for f in fields(Row)}
+    row = Row(**values)
+    if row.trials < 1:
+        raise ValueError(f"trials is {row.trials}, but must be at least 1")
+    for name in _COUNTS:
+        if not 0 <= values[name] <= row.trials:
+            raise ValueError(f"{name} is {values[name]}, out of {row.trials} trials")
+    return row
+
+
+def _value(column: str, kind: object, text: str) -> str | int | float:
+    if kind is str:
+        if not text:
+            raise ValueError(f"{column} is empty")
+        return text
+    try:
+        number = int(text) if kind is int else float(text)
+        if kind is int or math.isfinite(number):
+            return number
+    except ValueError:
+        pass
+    expected = "a plain whole number" if kind is int else "a number such as 0.25"
+    raise ValueError(f"{column} is {text!r}, but must be {expected}")

@@ -1,0 +1,198 @@
+"""The experiments of Section 6 (Figures 5 to 9), run point by point and kept on disk."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from kinkbook import _validate
+from kinkbook.experiments.estimate import check_point, crossing_probability
+from kinkbook.experiments.results import (
+    Point,
+    Row,
+    append_result,
+    read_results,
+    start_results,
+)
+from kinkbook.model.data import six_points
+from kinkbook.model.initialization import Initialization
+from kinkbook.theory.certificates import check_criterion
+from kinkbook.training.settings import EarlyStopping, Optimizer
+
+WIDTHS = (16, 32, 64, 128, 256, 512, 1024, 2048)
+SHIFTS = (0.0, 0.01, 0.1)
+TRIALS = 10_000
+MAX_SHIFT = 10**6
+
+
+@dataclass(frozen=True)
+class Figure:
+    """How the trials of one figure start, step and stop."""
+
+    batch_size: int | None = None
+    step_size_times_width: float | None = None  # None: h* of each trial
+    early_stopping: EarlyStopping | None = None
+    initialization: Initialization = Initialization()
+
+    def optimizer(self, width: int, certificate: str | None) -> Optimizer:
+        """The figure's optimiser for a network of this width."""
+        scaled = self.step_size_times_width
+        return Optimizer(
+            step_size=None if scaled is None else scaled / width,
+            batch_size=self.batch_size,
+            early_stopping=self.early_stopping,
+            certificate=certificate,
+        )
+
+
+FIGURES = {
+    5: Figure(),
+    6: Figure(early_stopping=EarlyStopping()),
+    7: Figure(batch_size=16, early_stopping=EarlyStopping()),
+    8: Figure(batch_size=16, early_stopping=EarlyStopping(), step_size_times_width=0.01),
+    9: Figure(initialization=Initialization(p=1, q=0)),
+}
+
+
+def fingerprint(package: Path) -> str:
+    """A digest of the source files under `package` that determine the counts."""
+    digest = hashlib.sha256()
+    for folder in ("model", "theory", "training", "experiments"):
+        for path in sorted((package / folder).glob("[a-z_]*.py")):
+            name = path.relative_to(package).as_posix()
+            digest.update(f"{name}\0{path.read_text(encoding='utf-8')}\0".encode())
+    # The prefix stops spreadsheets from reading a digest like 12e345 as a number.
+    return f"src-{digest.hexdigest()[:12]}"
+
+
+# Taken on import: a kernel that outlives an edit still runs the code that it loaded.
+ENGINE = fingerprint(Path(__file__).parents[1])
+
+
+def cache_file() -> Path:
+    """Where `section6` keeps this engine's rows unless it is given a file."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = os.environ.get("KINKBOOK_CACHE") or Path(user_cache) / "kinkbook"
+    return Path(folder).expanduser() / f"section6-{ENGINE}.csv"
+
+
+def section6(
+    figures: Iterable[int] = tuple(FIGURES),
+    widths: Iterable[int] = WIDTHS,
+    shifts: Iterable[float] = SHIFTS,
+    *,
+    alpha: float = 0.0,
+    trials: int = TRIALS,
+    seed: int = 0,
+    workers: int | None = None,
+    certificate: str = "sharp",
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> list[Row]:
+    """Run Figures 5 to 9, and return one row per figure, shift and width, in that order.
+
+    Each finished point is added to the results file `out` or, by default, to a cache.
+    A point that is already there, with the same settings and from the same engine
+    source, is not run again. The counts of a point depend neither on `workers` nor on
+    the other points. `certificate`, "sharp" or "thesis", is the criterion that ends
+    the gradient descent runs that can no longer cross. `progress` shows a bar on
+    standard error.
+
+    Raises ValueError, before anything is run or written, for a bad setting or if `out`
+    holds anything but kinkbook's results.
+    """
+    figures, widths, shifts = list(figures), list(widths), list(shifts)
+    _check_grid(figures, shifts, certificate)
+    for width in widths:
+        check_point(width, alpha, trials, seed, workers)
+    points = dict.fromkeys(
+        Point(
+            figure=int(figure),
+            width=int(width),
+            shift=float(shift) + 0.0,  # -0.0 is the same point as 0.0
+            alpha=float(alpha) + 0.0,
+            trials=int(trials),
+            seed=int(seed),
+            certificate=certificate if FIGURES[figure].batch_size is None else "none",
+            engine=ENGINE,
+        )
+        for figure, shift, width in itertools.product(figures, shifts, widths)
+    )
+    if out is None:
+        out = cache_file()
+        out.parent.mkdir(parents=True, exist_ok=True)
+    return _complete(list(points), Path(out), workers, progress)
+
+
+def _check_grid(figures: list[int], shifts: list[float], certificate: str) -> None:
+    for figure in figures:
+        if figure not in FIGURES:
+            raise ValueError(f"figure must be 5, 6, 7, 8 or 9, not {figure!r}")
+    for shift in shifts:
+        if abs(_validate.real("shift", shift)) > MAX_SHIFT:
+            raise ValueError(f"shift must lie within ±{MAX_SHIFT:,} (the limit), not {shift}")
+    check_criterion(certificate)
+
+
+def _complete(points: list[Point], path: Path, workers: int | None, progress: bool) -> list[Row]:
+    """Run the points that the file lacks, saving each as soon as it is finished."""
+    start_results(path)
+    saved = _saved(path)
+    missing = [point for point in points if point not in saved]
+    if missing:
+        path.open("ab").close()  # A read-only file should fail now, not after a point.
+    with tqdm(
+        total=sum(point.trials for point in points),
+        initial=sum(point.trials for point in points if point in saved),
+        unit=" trials",
+        unit_scale=True,
+        disable=not (progress and missing),
+    ) as bar:
+        for point in missing:
+            if point in saved:
+                bar.update(point.trials)
+                continue
+            bar.set_description(
+                f"Figure {point.figure}, shift {point.shift:g}, width {point.width}",
+                refresh=False,
+            )
+            row = _run(point, workers, bar.update)
+            saved |= _saved(path)  # Another process may be filling the same file.
+            if point not in saved:
+                append_result(path, row)
+                saved[point] = row
+    return [saved[point] for point in points]
+
+
+def _saved(path: Path) -> dict[Point, Row]:
+    return {row.point: row for row in read_results(path)}
+
+
+def _run(point: Point, workers: int | None, progress: Callable[[int], object]) -> Row:
+    figure = FIGURES[point.figure]
+    certificate = None if point.certificate == "none" else point.certificate
+    estimate = crossing_probability(
+        point.width,
+        six_points(point.shift),
+        figure.optimizer(point.width, certificate),
+        initialization=figure.initialization,
+        alpha=point.alpha,
+        trials=point.trials,
+        seed=point.seed,
+        workers=workers,
+        progress=progress,
+    )
+    return Row(
+        **asdict(point),
+        crossed=estimate.crossed,
+        pattern_changed=estimate.pattern_changed,
+        certified=estimate.certified,
+        stopped_early=estimate.stopped_early,
+        undecided=estimate.undecided,
+        diverged=estimate.diverged,
+        mean_steps=round(float(estimate.mean_steps), 2),
+    )

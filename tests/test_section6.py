@@ -1,0 +1,92 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import kinkbook
+from kinkbook.experiments import section6 as module
+from kinkbook.experiments.results import append_result, read_results
+from kinkbook.experiments.section6 import ENGINE, cache_file, fingerprint, section6
+
+SMALL = {"figures": [5], "widths": [16, 32], "shifts": [0.0], "trials": 100}
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results.csv"
+
+
+@pytest.fixture
+def widths_run(monkeypatch):
+    """The widths of the points that were really simulated."""
+    widths, real = [], module.crossing_probability
+
+    def recording(width, *args, **kwargs):
+        widths.append(width)
+        return real(width, *args, **kwargs)
+
+    monkeypatch.setattr(module, "crossing_probability", recording)
+    return widths
+
+
+def test_workers_do_not_change_the_file(tmp_path):
+    for workers in (1, 3):
+        out = tmp_path / f"{workers}.csv"
+        section6(widths=[16], shifts=[0.1], trials=2600, workers=workers, out=out)
+    assert (tmp_path / "1.csv").read_text() == (tmp_path / "3.csv").read_text()
+
+
+def test_a_point_does_not_depend_on_its_company(tmp_path):
+    (alone,) = section6([7], [32], [0.1], trials=200, out=tmp_path / "alone.csv")
+    together = section6([9, 7], [16, 32], [0, 0.1], trials=200, out=tmp_path / "all.csv")
+    assert together[-1] == alone
+    (reseeded,) = section6([7], [32], [0.1], trials=200, seed=1, out=tmp_path / "all.csv")
+    assert reseeded.mean_steps != alone.mean_steps
+
+
+def test_only_missing_points_are_run(out, widths_run):
+    first = section6(**SMALL, out=out)
+    second = section6(**SMALL | {"widths": [64, 32, 16, 16], "shifts": [-0.0]}, out=out)
+    assert widths_run == [16, 32, 64]
+    assert second[1:] == first[::-1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"seed": 1}, {"trials": 101}, {"alpha": 0.1}, {"certificate": "thesis"}, {"figures": [6]}],
+    ids=str,
+)
+def test_other_settings_are_run_anew_and_all_rows_kept(out, widths_run, change):
+    first = section6(**SMALL, out=out)
+    second = section6(**SMALL | change, out=out)
+    assert widths_run == [16, 32, 16, 32]
+    assert read_results(out) == first + second
+
+
+def test_rows_of_another_engine_are_kept_but_not_reused(tmp_path, out):
+    rows = section6(**SMALL, out=tmp_path / "current.csv")
+    stale = replace(rows[0], engine="src-000000000000", crossed=0)
+    append_result(out, stale)
+    assert section6(**SMALL, out=out) == rows
+    assert read_results(out) == [stale, *rows]
+
+
+def test_the_cache_serves_a_rerun(tmp_path, monkeypatch, widths_run):
+    monkeypatch.setenv("KINKBOOK_CACHE", str(tmp_path / "new" / "cache"))
+    assert section6(**SMALL) == section6(**SMALL)
+    assert widths_run == [16, 32]
+    assert list((tmp_path / "new" / "cache").iterdir()) == [cache_file()]
+
+
+def test_the_fingerprint_follows_the_engine_source_alone(tmp_path):
+    copy = tmp_path / "kinkbook"
+    skipped = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(kinkbook.__file__).parent, copy, ignore=skipped)
+    (copy / "cli.py").write_text("")
+    seen = [fingerprint(copy)]
+    assert seen == [ENGINE]
+    for name in ("model/new.py", "theory/new.py", "training/engine.py", "experiments/_new.py"):
+        (copy / name).write_text("edited = True")
+        seen.append(fingerprint(copy))
+    assert len(set(seen)) == len(seen)

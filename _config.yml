@@ -22,6 +22,8 @@ sphinx:
     extensions:
       - jupyter_book
       - myst_nb
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
       - sphinx_book_theme
       - sphinx_comments
       - sphinx_copybutton
@@ -29,6 +31,9 @@ sphinx:
       - sphinx_external_toc
       - sphinx_togglebutton
       - sphinx-mathjax-offline
+    autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
+    autodoc_typehints: none
     html_show_copyright: false
     html_static_path: [chapters/_static]
     html_css_files: [kinkbook.css]

@@ -68,7 +68,7 @@ def test_a_resaved_file_is_read_and_extended(path, resave):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (",", ";", "comma-separated header"),
+        (",", ";", "not separated by commas"),
         (",seed,", ",sead,", "lacks or repeats seed"),
         ("10000", '"10,000"', "line 2: trials is '10,000'"),
         ("10000", "10.000", "line 2: trials is '10.000'"),

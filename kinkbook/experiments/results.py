@@ -129,11 +129,12 @@ def _header(path: Path) -> list[str]:
     wrong = [column for column in COLUMNS if header.count(column) != 1]
     if not wrong:
         return header
-    cause = (
-        "its first line is not kinkbook's comma-separated header"
-        if len(wrong) == len(COLUMNS)
-        else f"its header lacks or repeats {', '.join(wrong)}"
-    )
+    if len(wrong) < len(COLUMNS):
+        cause = f"its header lacks or repeats {', '.join(wrong)}"
+    elif all(column in first_line for column in COLUMNS):
+        cause = "its columns are not separated by commas"
+    else:
+        cause = f"its first line is not the header {','.join(COLUMNS[:3])},..."
     raise ValueError(
         f"{path} is not a kinkbook results file ({cause}), and was left untouched. "
         "Choose another file or, if a spreadsheet changed this one, save it again as "

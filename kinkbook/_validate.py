@@ -6,7 +6,7 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 Seed = int | np.random.Generator
 
 

@@ -13,9 +13,10 @@ from typing import Literal
 import numpy as np
 
 from kinkbook import _validate
+from kinkbook.experiments._weights import draw_weights
 from kinkbook.experiments.statistics import wilson_interval
 from kinkbook.model.data import MAX_SAMPLE_SIZE, Dataset
-from kinkbook.model.initialization import MAX_WIDTH, Initialization, draw_weights
+from kinkbook.model.initialization import MAX_WIDTH, Initialization
 from kinkbook.training.batches import stream_states
 from kinkbook.training.engine import OUTCOMES, Engine, Fates, Starts
 from kinkbook.training.settings import Optimizer
@@ -93,12 +94,16 @@ class Experiment:
             if (N := self.sample_size) is not None:
                 weights = rng.multinomial(N, points.weights, count) / N
                 validation = rng.multinomial(N, points.weights, count) / N if rule else validation
-            return Starts(a, None, np.zeros(count), w, weights, validation, stream_states(count, rng))
+            return Starts(
+                a, None, np.zeros(count), w, weights, validation, stream_states(count, rng)
+            )
 
         return draw, -(-len(block) // size)
 
     def fates(self, block: range, cancel: threading.Event | None = None) -> Fates:
-        return Engine(self.distribution, self.alpha, self.optimizer).run(*self.chunks(block), cancel)
+        return Engine(self.distribution, self.alpha, self.optimizer).run(
+            *self.chunks(block), cancel
+        )
 
     def _entropy(self) -> int:
         """Different points get independent streams. When a run is ended does not enter."""
@@ -109,7 +114,9 @@ class Experiment:
         numbers += [optimizer.step_size or 0, optimizer.batch_size or 0]
         values = np.concatenate([np.array(numbers, float), points.x, points.y, points.weights])
         text = f"{self.seed} {law} ".encode()
-        return int.from_bytes(hashlib.sha256(text + (values + 0.0).astype("<f8").tobytes()).digest())
+        return int.from_bytes(
+            hashlib.sha256(text + (values + 0.0).astype("<f8").tobytes()).digest()
+        )
 
 
 def check_point(width: int, alpha: float, trials: int, seed: int, workers: int | None) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinkbook import _validate
-from kinkbook._validate import Array, Seed
+from kinkbook._validate import Seed
 from kinkbook.model.network import Network
 
 MAX_WIDTH = 2**20
@@ -39,19 +39,15 @@ class Initialization:
     def draw(self, width: int, seed: Seed, alpha: float = 0.0) -> Network:
         """Draw one network W₀ of the given width."""
         width = _validate.integer("width", width, most=MAX_WIDTH)
-        a, w = draw_weights(self, 1, width, _validate.generator(seed))
-        return Network(a[0], np.zeros(width), 0.0, w[0], alpha)
+        rng, root = _validate.generator(seed), math.sqrt(3)
+        shape = (2, width)
+        a, w = (
+            rng.standard_normal(shape) if self.law == "normal" else rng.uniform(-root, root, shape)
+        )
+        deviation_a, deviation_w = self.deviations(width)
+        return Network(deviation_a * a, np.zeros(width), 0.0, deviation_w * w, alpha)
 
-
-def draw_weights(
-    initialization: Initialization, count: int, width: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The weights a and w of ``count`` networks, one network a row."""
-    shape = (2, count, width)
-    if initialization.law == "normal":
-        a, w = rng.standard_normal(shape)
-    else:
-        a, w = rng.uniform(-math.sqrt(3), math.sqrt(3), shape)
-    a *= math.sqrt(initialization.c_a * float(width) ** -initialization.p)
-    w *= math.sqrt(initialization.c_w * float(width) ** -initialization.q)
-    return a, w
+    def deviations(self, width: int) -> tuple[float, float]:
+        """The standard deviations of a and of w."""
+        n = float(_validate.integer("width", width))
+        return math.sqrt(self.c_a * n**-self.p), math.sqrt(self.c_w * n**-self.q)

@@ -4,13 +4,13 @@ numba's cache does not notice edits to other files, so every callee lives here. 
 and side 1 is σ = −1. No kernel that tests an event may assume that its numbers are finite.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
 
@@ -37,9 +37,12 @@ THRESHOLDS = COUNTED + LANES
 HULL_AFTER = 8  # Most flips and crossings come sooner, and then no hull is needed.
 PIVOT_FLOOR = 1e-14
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-_inlined = njit(inline="always", error_model="numpy", fastmath={"contract"})
-_finite_sum = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_kernel = njit(cache=True, **_OPTIONS)
+# Without reference counting, for a kernel that is called at every step and allocates nothing.
+_borrowing = njit(cache=True, **_OPTIONS | {"_nrt": False})
+_inlined = njit(inline="always", **_OPTIONS)
+_reduction = njit(cache=True, **_OPTIONS | {"fastmath": True})  # For finite numbers only.
 
 
 class Trials(NamedTuple):
@@ -69,7 +72,7 @@ class Problem(NamedTuple):
     terms: Array  # (point, x²/x/1/xy/y), in ascending x, each side padded to whole groups.
 
 
-@_finite_sum
+@_reduction
 def _class_sums(a: Array, b: Array, w: Array, sign: float) -> tuple[float, ...]:
     aa = aw = ww = ab = wb = bb = 0.0
     for i in range(len(a)):
@@ -78,6 +81,20 @@ def _class_sums(a: Array, b: Array, w: Array, sign: float) -> tuple[float, ...]:
         aa, aw, ww = aa + ai * ai, aw + ai * wi, ww + wi * wi
         ab, wb, bb = ab + ai * bi, wb + wi * bi, bb + bi * bi
     return aa, aw, ww, ab, wb, bb
+
+
+@_reduction
+def _extreme_ratios(a: Array, w: Array) -> tuple[float, float, float, float]:
+    """The least and the greatest w/a of each side."""
+    huge = 1e300
+    low_plus, high_plus, low_minus, high_minus = huge, -huge, huge, -huge
+    for i in range(len(a)):
+        ratio, plus = w[i] / a[i], a[i] > 0
+        low_plus = min(low_plus, ratio if plus else huge)
+        high_plus = max(high_plus, ratio if plus else -huge)
+        low_minus = min(low_minus, huge if plus else ratio)
+        high_minus = max(high_minus, -huge if plus else ratio)
+    return low_plus, high_plus, low_minus, high_minus
 
 
 @_inlined
@@ -133,17 +150,7 @@ def collapse_extremes(a: Array, w: Array, basis: Array, neurons: Array) -> None:
     no_bias = np.zeros(a.shape[1])
     for trial in range(len(a)):
         _factor(a[trial], no_bias, w[trial], basis[trial])
-        low_plus = low_minus = np.inf
-        high_plus = high_minus = -np.inf
-        for i in range(a.shape[1]):
-            ratio = w[trial, i] / a[trial, i]
-            plus = ratio if a[trial, i] > 0 else np.nan  # NaN loses every comparison.
-            minus = np.nan if a[trial, i] > 0 else ratio
-            low_plus = plus if plus < low_plus else low_plus
-            high_plus = plus if plus > high_plus else high_plus
-            low_minus = minus if minus < low_minus else low_minus
-            high_minus = minus if minus > high_minus else high_minus
-        for i, ratio in enumerate((low_plus, high_plus, low_minus, high_minus)):
+        for i, ratio in enumerate(_extreme_ratios(a[trial], w[trial])):
             scaled = (1 - 2 * (i // 2)) * basis[trial, i // 2, 0, 0]  # A first coordinate of ±1.
             _place(scaled, 0.0, scaled * ratio, basis[trial], neurons[trial], i)
 
@@ -201,11 +208,11 @@ def _edges(tile: Array, lane: int, extreme: int, left: float, right: float) -> t
     return a * left + b, a * right + b
 
 
-@_kernel
+@_borrowing
 def step_tile(tile: Array, lanes: int, alpha: float, left: float, right: float) -> int:
     """The hot loop: one step of every lane. Returns the number that left their cones."""
     tripped = 0
-    for lane in range(lanes):
+    for lane in range(min(lanes, LANES)):  # The bound shows LLVM that the rows cannot overlap.
         _step(tile, lane, alpha, 2)
         inside = True
         for extreme in range(4):
@@ -229,34 +236,48 @@ def _next_word(words: Words, lane: int) -> np.uint64:
 
 
 @_inlined
-def _count_below(quarters: NDArray[np.uint16], entry: int, threshold: np.uint16) -> np.uint16:
-    count = np.uint16(0)
-    for row in range(4):
-        count = np.uint16(count + (quarters[4 * (DRAWS + row * LANES) + entry] < threshold))
-    return count
+def _count_group(quarters: NDArray[np.uint16], lanes: int, first: int) -> None:
+    """Count in three 5-bit fields the draws up to point ``first``, and those on the next two."""
+    thresholds = quarters[4 * (THRESHOLDS + first * LANES) :]
+    for entry in range(4 * lanes):
+        one, two = thresholds[entry], thresholds[entry + 4 * LANES]
+        three, packed = thresholds[entry + 8 * LANES], np.uint16(0)
+        for row in range(4):
+            draw = quarters[4 * (DRAWS + row * LANES) + entry]
+            field = np.uint16(1 << 10) if draw < three else np.uint16(0)
+            field = np.uint16(1 << 5) if draw < two else field
+            packed = np.uint16(packed + (np.uint16(1) if draw < one else field))
+        quarters[4 * COUNTS + entry] = packed
 
 
 @_inlined
-def _add_group(tile: Array, words: Words, lanes: int, at: int, terms: Array, first: int) -> None:
-    """Add to the moments at ``at`` the draws that fell on three points."""
+def _add_group(
+    tile: Array, words: Words, lanes: int, at: int, terms: Array, first: int, fresh: bool
+) -> None:
+    """Add the draws on three points to the moments at ``at``, or to zeros if ``fresh``."""
     xx1, x1, _, xy1, y1 = _row(terms, first)
     xx2, x2, _, xy2, y2 = _row(terms, first + 1)
     xx3, x3, _, xy3, y3 = _row(terms, first + 2)
     for lane in range(lanes):
-        packed = np.int64(words[COUNTS + lane])
-        packed += packed >> 32
-        packed += packed >> 16
-        below1, below2, below3 = packed & 31, (packed >> 5) & 31, (packed >> 10) & 31
+        packed = words[COUNTS + lane]
+        packed += packed >> np.uint64(32)
+        packed += packed >> np.uint64(16)
+        fields = np.int64(packed)
+        up_to_one, on_two, on_three = fields & 31, (fields >> 5) & 31, (fields >> 10) & 31
         weight = tile[DRAW_WEIGHT + lane]
-        n1 = weight * np.int32(below1 - np.int64(words[COUNTED + lane]))
-        n2, n3 = weight * np.int32(below2 - below1), weight * np.int32(below3 - below2)
-        words[COUNTED + lane] = below3
-        to = at + lane
-        tile[to] = tile[to] + n1 * xx1 + n2 * xx2 + n3 * xx3
-        tile[to + LANES] = tile[to + LANES] + n1 * x1 + n2 * x2 + n3 * x3
-        tile[to + 2 * LANES] = tile[to + 2 * LANES] + n1 + n2 + n3
-        tile[to + 3 * LANES] = tile[to + 3 * LANES] + n1 * xy1 + n2 * xy2 + n3 * xy3
-        tile[to + 4 * LANES] = tile[to + 4 * LANES] + n1 * y1 + n2 * y2 + n3 * y3
+        n1 = weight * ((up_to_one - np.int64(words[COUNTED + lane])) & 31)
+        n2, n3 = weight * on_two, weight * on_three
+        words[COUNTED + lane] = up_to_one + on_two + on_three
+        sums = (
+            n1 * xx1 + n2 * xx2 + n3 * xx3,
+            n1 * x1 + n2 * x2 + n3 * x3,
+            n1 + n2 + n3,
+            n1 * xy1 + n2 * xy2 + n3 * xy3,
+            n1 * y1 + n2 * y2 + n3 * y3,
+        )
+        for term in range(5):
+            to = at + term * LANES + lane
+            tile[to] = sums[term] if fresh else tile[to] + sums[term]
 
 
 @_inlined
@@ -264,7 +285,7 @@ def _row(terms: Array, i: int) -> tuple[float, float, float, float, float]:
     return terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3], terms[i, 4]
 
 
-@_kernel
+@_borrowing
 def draw_batch(
     tile: Array,
     words: Words,
@@ -276,9 +297,7 @@ def draw_batch(
     members: Integers,
 ) -> None:
     """Replace every lane's moments by a new batch's. ``quarters`` is ``words`` in 16-bit parts."""
-    for row in range(10):
-        for lane in range(lanes):
-            tile[MOMENTS + row * LANES + lane] = 0.0
+    lanes = min(lanes, LANES)
     for remaining in range(batch_size, 0, -16):
         for lane in range(lanes):
             for row in range(4):
@@ -288,19 +307,14 @@ def draw_batch(
             for lane in range(lanes):
                 quarters[4 * (DRAWS + unused // 4 * LANES + lane) + unused % 4] = 65535
         for first in range(0, len(terms), GROUP):
-            at = np.uint64(4 * (THRESHOLDS + first * LANES))
-            for entry in range(4 * lanes):
-                limit = at + np.uint64(entry)
-                quarters[4 * COUNTS + entry] = (
-                    _count_below(quarters, entry, quarters[limit])
-                    | _count_below(quarters, entry, quarters[limit + np.uint64(4 * LANES)]) << 5
-                    | _count_below(quarters, entry, quarters[limit + np.uint64(8 * LANES)]) << 10
-                )
+            _count_group(quarters, lanes, first)
+            opens_side = first == 0 or terms[first - 1, 1] < 0 < terms[first, 1]
+            fresh = opens_side and remaining == batch_size
             if terms[first, 1] > 0:
-                _add_group(tile, words, lanes, MOMENTS, terms, first)
+                _add_group(tile, words, lanes, MOMENTS, terms, first, fresh)
             else:
-                _add_group(tile, words, lanes, MOMENTS + 5 * LANES, terms, first)
-        draws, counted = min(remaining, 16), 0
+                _add_group(tile, words, lanes, MOMENTS + 5 * LANES, terms, first, fresh)
+        draws, counted = min(remaining, 16), np.int64(0)
         for lane in range(lanes):
             counted += np.int64(words[COUNTED + lane])
         if counted == draws * lanes:
@@ -453,7 +467,7 @@ def _weight(tile: Array, neurons: Array, i: int, which: int) -> float:
     return neurons[i, 0] * first + neurons[i, 1] * second + neurons[i, 2] * third
 
 
-@_kernel
+@_borrowing
 def _inspect(tile: Array, neurons: Array, count: int, left: float, right: float) -> int:
     """The gravest verdict on the first ``count`` neurons."""
     outcome = RUNNING
@@ -476,7 +490,8 @@ def advance_singly(trials: Trials, live: Integers, problem: Problem, start: int,
     words = np.zeros(THRESHOLDS + len(terms) * LANES, np.uint64)
     quarters = words.view(np.uint16)
     members, owed, width = np.empty(1, np.int64), trials.owed, trials.neurons.shape[1]
-    weights, lane, lanes = np.empty((3, width)), np.int64(0), len(members)
+    weights, lanes = np.empty((3, width)), len(members)
+    lane = lanes - 1  # A literal 0 would make numba compile every callee a second time.
     for trial in live:
         members[lane], neurons, watched = trial, trials.neurons[trial], trials.watched[trial]
         _load(trials, trial, tile, words, lane, batch_size)

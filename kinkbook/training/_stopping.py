@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 Integers = NDArray[np.int64]
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
@@ -211,7 +211,11 @@ def _amplitudes(
         if not xx * one - x * x > margins.determinant_ratio * xx * one:
             return False
         i, j, area = 2 * side, 2 * side + 1, np.sqrt(xx * one - x * x)
-        top, off, bottom = work[ROOT, j, j] / area, -work[ROOT, i, j] / area, work[ROOT, i, i] / area
+        top, off, bottom = (
+            work[ROOT, j, j] / area,
+            -work[ROOT, i, j] / area,
+            work[ROOT, i, i] / area,
+        )
         r, s = xy - xx * p - x * q, y - x * p - one * q
         for mode in range(4):
             z[mode] += work[MODES, i, mode] * (top * r + off * s)

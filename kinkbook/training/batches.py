@@ -34,7 +34,7 @@ def batch_weights(
     order = np.argsort(x, kind="stable")
     owned, owed = draw_tables(weights[order])
     bits = np.random.SFC64(0)
-    bits.state = {**bits.state, "state": {"state": state}}  # type: ignore[typeddict-item]
+    bits.state = {**bits.state, "state": {"state": state}}
     while True:
         counts = np.zeros(len(x))
         for remaining in range(batch_size, 0, -DRAWS_AT_ONCE):

@@ -1,0 +1,24 @@
+"""Measure the speed and memory targets: ``python -m benchmarks [NAME ...]``, on an idle machine."""
+
+import sys
+
+from benchmarks import engine
+from benchmarks.measure import Row
+
+BENCHMARKS = {function.__name__: function for function in engine.BENCHMARKS}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
+    rows: list[Row] = []
+    print("| What | Measured | Target |\n|---|--:|--:|")
+    for name in names or BENCHMARKS:
+        for row in BENCHMARKS[name]():
+            rows.append(row)
+            print(row, flush=True)
+    return int(any(row.missed for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,60 @@
+"""Clocks, and the rows of the report."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    value: float
+    unit: str
+    at_most: float = float("inf")
+    at_least: float = 0.0
+
+    @property
+    def missed(self) -> bool:
+        return not self.at_least <= self.value <= self.at_most
+
+    def __str__(self) -> str:
+        target = f"≥ {self.at_least:,g}" if self.at_least else ""
+        target += f"≤ {self.at_most:,g}" if self.at_most < float("inf") else ""
+        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
+        return f"| {self.what} | {value} {self.unit} | {target}{' MISSED' * self.missed} |"
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def best_time(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least wall time of several runs, which is the least disturbed."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def run_python(*arguments: str, compiled: bool = True) -> Usage:
+    """Run a new interpreter in an empty folder; unless ``compiled``, with an empty numba cache."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        environment = os.environ | ({} if compiled else {"NUMBA_CACHE_DIR": folder})
+        command, start = [sys.executable, *arguments], time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - start, status
+        if status:
+            log.seek(0)
+            raise RuntimeError(log.read().decode())
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)

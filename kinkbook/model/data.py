@@ -66,4 +66,4 @@ def moment_terms(x: Array, y: Array) -> Array:
     Their weighted sum holds M_σ and û⁰_σ (Definition 5.5), all that the gradient needs.
     """
     terms = np.stack([x * x, x, np.ones_like(x), x * y, y], axis=-1)
-    return np.stack([x > 0, x < 0], axis=-1)[:, :, None] * terms[:, None, :]
+    return np.where(np.stack([x > 0, x < 0], axis=-1)[:, :, None], terms[:, None, :], 0.0)

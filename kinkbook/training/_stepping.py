@@ -38,11 +38,11 @@ HULL_AFTER = 8  # Most flips and crossings come sooner, and then no hull is need
 PIVOT_FLOOR = 1e-14
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
 _kernel = njit(cache=True, **_OPTIONS)
-# Without reference counting, for a kernel that is called at every step and allocates nothing.
-_borrowing = njit(cache=True, **_OPTIONS | {"_nrt": False})
 _inlined = njit(inline="always", **_OPTIONS)
-_reduction = njit(cache=True, **_OPTIONS | {"fastmath": True})  # For finite numbers only.
+_borrowing = njit(cache=True, **_OPTIONS, **_NO_REFERENCE_COUNTS)  # Called at every step.
+_reduction = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)  # Finite input only.
 
 
 class Trials(NamedTuple):

@@ -8,6 +8,9 @@ export OMP_NUM_THREADS := 1
 export MKL_NUM_THREADS := 1
 export VECLIB_MAXIMUM_THREADS := 1
 
+# Results are shared within one build and its tests, and computed again in the next.
+book test: export KINKBOOK_CACHE := $(CURDIR)/_build/results
+
 .PHONY: book test lab benchmark clean
 
 # Sphinx cannot see a change in kinkbook/, so every build runs every notebook.

@@ -34,15 +34,15 @@ def _step_time(width: int, batch_size: int | None, steps: int, trials: int) -> f
     for limit in (steps, 5 * steps):
         optimizer = kb.Optimizer(0.01 / width, batch_size, certificate=None, max_steps=limit)
         run = partial(kb.crossing_probability, width, P, optimizer, trials=trials, workers=1)
-        measured.append((best_time(run), run().mean_steps * trials))
+        measured.append((best_time(run, 7), run().mean_steps * trials))
     seconds, taken = np.diff(measured, axis=0)[0]
     return 1e9 * seconds / taken
 
 
 def steps() -> Iterator[Row]:
     for width in (16, 2048, 65536):
-        yield Row(f"One GD step, n = {width:,}", _step_time(width, None, 100_000, 256), "ns", 3)
-    yield Row("One SGD step, n = 2,048", _step_time(2048, 16, 20_000, 256), "ns")
+        yield Row(f"One GD step, n = {width:,}", _step_time(width, None, 40_000, 384), "ns", 3)
+    yield Row("One SGD step, n = 2,048", _step_time(2048, 16, 10_000, 384), "ns")
 
 
 def _numpy_steps(a: np.ndarray, w: np.ndarray, h: float, count: int) -> None:

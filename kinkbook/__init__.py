@@ -1,30 +1,22 @@
-"""Two-layer (Leaky)ReLU networks whose kinks get stuck: the code behind the book."""
+"""Two-layer (Leaky)ReLU networks whose kinks get stuck: the code behind the book.
 
-from kinkbook.experiments.estimate import Estimate, crossing_probability
-from kinkbook.model.data import Dataset, six_points
-from kinkbook.model.initialization import Initialization
-from kinkbook.model.network import Network
-from kinkbook.theory.certificates import is_certified
-from kinkbook.theory.quantities import Quantities, step_size_bound
-from kinkbook.training.dense import Trajectory, train
-from kinkbook.training.engine import fate
-from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome
+The names load on first use, so that the command can answer, and be interrupted, at once.
+"""
 
-__all__ = [
-    "Dataset",
-    "EarlyStopping",
-    "Estimate",
-    "Fate",
-    "Initialization",
-    "Network",
-    "Optimizer",
-    "Outcome",
-    "Quantities",
-    "Trajectory",
-    "crossing_probability",
-    "fate",
-    "is_certified",
-    "six_points",
-    "step_size_bound",
-    "train",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kinkbook._api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        # The import system looks for submodules here first, and they must not load the rest.
+        if name not in ("_api", "_validate", "cli", "plots"):
+            api = import_module("kinkbook._api")
+            if name == "__all__" or name in api.__all__:
+                return getattr(api, name)
+        raise AttributeError(f"module 'kinkbook' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

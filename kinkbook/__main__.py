@@ -1,5 +1,15 @@
-"""`python -m kinkbook` is the `kinkbook` command."""
+"""The entry point of the `kinkbook` command, and of `python -m kinkbook`."""
 
-from kinkbook.cli import main
+import signal
 
-raise SystemExit(main())
+
+def run() -> int:
+    """Load the command, which takes a second in which Ctrl-C should print no traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from kinkbook.cli import main
+
+    return main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(run())

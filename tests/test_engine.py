@@ -21,7 +21,7 @@ def dense_fate(net, data, h, steps, **options):
 @pytest.mark.parametrize("batch_size", [None, 16, 37])
 @pytest.mark.parametrize("swapped", [False, True])
 def test_the_vectorised_path_agrees_on_both_events_and_the_step(alpha, batch_size, swapped):
-    rng, count, steps = np.random.default_rng(0), 75, 120
+    rng, count, steps = np.random.default_rng(0), 107, 120
     support = random_data(rng)
     scheme = kb.Initialization(p=1, q=0) if swapped else kb.Initialization()
     nets = [scheme.draw(8 if swapped else 24, rng, alpha) for _ in range(count)]

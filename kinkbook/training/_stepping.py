@@ -16,7 +16,7 @@ Words = NDArray[np.uint64]
 
 CROSSED, CERTIFIED, STOPPED_EARLY, UNDECIDED, DIVERGED, RUNNING, DEFERRED = range(7)
 
-LANES = 32  # Trials in a tile, which then fits the first-level cache.
+LANES = 96  # Trials in a tile, which then about fits the first-level cache.
 VECTOR = 8  # Lanes are stepped in whole multiples of this, the widest vector of doubles.
 GROUP = 3  # Points of one side whose draws are counted together.
 
@@ -184,18 +184,23 @@ def _move(tile: Array, at: int, r: float, s: float) -> None:
 
 
 @_inlined
-def _step(tile: Array, lane: int, alpha: float, rank: int) -> None:
-    """One step of one trial with ``rank`` stand-ins a side."""
+def _step(tile: Array, lane: int, alpha: float, rank: int) -> tuple[float, float, float, float]:
+    """One step of one trial with ``rank`` stand-ins a side. Returns hu."""
     plus, minus = BASIS + lane, BASIS + 9 * LANES + lane
     p1, q1 = _own_line(tile, plus, rank)
     p2, q2 = _own_line(tile, minus, rank)
+    if alpha != 0:
+        p1, p2, q1, q2 = p1 + alpha * p2, p2 + alpha * p1, q1 + alpha * q2, q2 + alpha * q1
     c = tile[BIAS + lane]
-    r1, s1 = _residuals(tile, MOMENTS + lane, p1 + alpha * p2, c + q1 + alpha * q2)
-    r2, s2 = _residuals(tile, MOMENTS + 5 * LANES + lane, p2 + alpha * p1, c + q2 + alpha * q1)
+    r1, s1 = _residuals(tile, MOMENTS + lane, p1, c + q1)
+    r2, s2 = _residuals(tile, MOMENTS + 5 * LANES + lane, p2, c + q2)
     tile[BIAS + lane] = c + s1 + s2
+    if alpha != 0:
+        r1, r2, s1, s2 = r1 + alpha * r2, r2 + alpha * r1, s1 + alpha * s2, s2 + alpha * s1
     for stand_in in range(rank):
-        _move(tile, plus + 3 * stand_in * LANES, r1 + alpha * r2, s1 + alpha * s2)
-        _move(tile, minus + 3 * stand_in * LANES, r2 + alpha * r1, s2 + alpha * s1)
+        _move(tile, plus + 3 * stand_in * LANES, r1, s1)
+        _move(tile, minus + 3 * stand_in * LANES, r2, s2)
+    return r1, r2, s1, s2
 
 
 @_inlined
@@ -208,18 +213,25 @@ def _edges(tile: Array, lane: int, extreme: int, left: float, right: float) -> t
     return a * left + b, a * right + b
 
 
-@_borrowing
-def step_tile(tile: Array, lanes: int, alpha: float, left: float, right: float) -> int:
-    """The hot loop: one step of every lane. Returns the number that left their cones."""
-    tripped = 0
+@_inlined
+def _step_lanes(tile: Array, lanes: int, alpha: float, left: float, right: float) -> bool:
+    tripped = False
     for lane in range(min(lanes, LANES)):  # The bound shows LLVM that the rows cannot overlap.
         _step(tile, lane, alpha, 2)
         inside = True
         for extreme in range(4):
             at_left, at_right = _edges(tile, lane, extreme, left, right)
             inside &= (at_left < 0) & (at_right > 0)
-        tripped += not inside
+        tripped |= not inside
     return tripped
+
+
+@_borrowing
+def step_tile(tile: Array, lanes: int, alpha: float, left: float, right: float) -> bool:
+    """The hot loop: one step of every lane. Says whether any left its cone."""
+    if alpha == 0:  # Compiled apart, which saves a sixth of the arithmetic.
+        return _step_lanes(tile, lanes, 0.0, left, right)
+    return _step_lanes(tile, lanes, alpha, left, right)
 
 
 @_inlined
@@ -401,7 +413,7 @@ def advance_lanes(trials: Trials, live: Integers, problem: Problem, start: int, 
         for step in range(start + 1, stop + 1):
             if batch_size > 0:
                 draw_batch(tile, words, quarters, lanes, batch_size, terms, owed, members)
-            if step_tile(tile, lanes, alpha, left, right) == 0:
+            if not step_tile(tile, lanes, alpha, left, right):
                 continue
             for lane in range(lanes):
                 outcome = RUNNING

@@ -75,7 +75,7 @@ def fate(
 ) -> Fate:
     """Train until a kink reaches the data, or until it is proved that none ever will.
 
-    The data must lie on both sides of 0, and |α| ≠ 1. The gap is the data's own, and a kink
+    The data must lie on both sides of 0, and α ≠ ±1. The gap is the data's own, and a kink
     that starts outside it has crossed at step 0. The step size defaults to h*, and
     ``max_steps`` to 10,000·(n + 1000). The other arguments are as in :class:`Optimizer` and
     :func:`train`; early stopping watches the training data.

@@ -14,7 +14,7 @@ class Outcome(StrEnum):
     """How a run ended."""
 
     CROSSED = "crossed"
-    """A kink reached the data: it left the open gap around 0."""
+    """A kink reached the data, by leaving the open gap around 0."""
     CERTIFIED = "certified"
     """A certificate proves that no kink ever will."""
     STOPPED_EARLY = "stopped_early"

@@ -1,0 +1,30 @@
+"""The public names of ``kinkbook``."""
+
+from kinkbook.experiments.estimate import Estimate, crossing_probability
+from kinkbook.model.data import Dataset, six_points
+from kinkbook.model.initialization import Initialization
+from kinkbook.model.network import Network
+from kinkbook.theory.certificates import is_certified
+from kinkbook.theory.quantities import Quantities, step_size_bound
+from kinkbook.training.dense import Trajectory, train
+from kinkbook.training.engine import fate
+from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome
+
+__all__ = [
+    "Dataset",
+    "EarlyStopping",
+    "Estimate",
+    "Fate",
+    "Initialization",
+    "Network",
+    "Optimizer",
+    "Outcome",
+    "Quantities",
+    "Trajectory",
+    "crossing_probability",
+    "fate",
+    "is_certified",
+    "six_points",
+    "step_size_bound",
+    "train",
+]

@@ -98,7 +98,7 @@ def profile() -> Iterator[Row]:
         "steps in lanes": "advance_lanes",
         "steps after a flip": "advance_singly",
         "initial weights": "draw_weights",
-        "finding the stand-ins": "_collapse",
+        "finding the stand-ins": "collapse",
         "certificates": "certified",
     }
     for figure, optimizer in ((5, kb.Optimizer()), (7, SGD)):

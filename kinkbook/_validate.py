@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.floating]
 Seed = int | np.random.Generator
 
+MAX_LEAK = 10**6
+
 
 def vector(name: str, values: ArrayLike) -> Array:
     """Return a read-only copy of a non-empty sequence of finite real numbers."""
@@ -70,7 +72,14 @@ def leak(alpha: float) -> float:
             f"alpha = {alpha:g} is outside the theory, which needs |alpha| != 1: "
             "the two sides of the network cannot move independently (Remark 5.14)"
         )
+    if abs(alpha) > MAX_LEAK:
+        raise ValueError(f"alpha must lie within ±{MAX_LEAK:,} (the limit), not {alpha:g}")
     return float(alpha)
+
+
+def instance(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a kinkbook.{kind.__name__}, not {value!r}")
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -12,7 +12,7 @@ def test_certified_runs_continued_densely_keep_their_bounds_and_never_cross(crit
     certified = 0
     for seed in range(40):
         net, data = random_problem(seed, alpha=[0, 0.2, -0.3, 3][seed % 4])
-        h = kb.step_size_bound(net, data) * [1, 0.6, 1.5][seed % 3]
+        h = kb.step_size_bound(net, data) * [1, 0.6, 1.9][seed % 3]
         fate = kb.fate(net, data, h, certificate=criterion, max_steps=8000)
         if fate.outcome != "certified":
             continue
@@ -59,7 +59,7 @@ def test_the_compiled_criterion_switches_where_the_plain_one_does(criterion, see
 def test_an_unstable_step_size_is_refused_even_at_the_optimum(criterion):
     net, data = kb.Network([1, 1, -1, -1], [0] * 4, 0, [1, -1, 1, -1]), kb.six_points()
     bound = kb.step_size_bound(net, data)
-    assert kb.is_certified(net, data, 1.5 * bound, criterion)
+    assert kb.is_certified(net, data, 1.95 * bound, criterion)
     assert not kb.is_certified(net, data, 2.01 * bound, criterion)
     assert (
         kb.fate(net, data, 2.01 * bound, certificate=criterion, max_steps=99).outcome != "certified"

@@ -42,6 +42,7 @@ def test_tiny_widths_and_samples_are_undecided_rather_than_wrong():
     assert estimate.certified == 0
     assert estimate.undecided > 0
     assert estimate.crossed + estimate.undecided == 200
+    assert estimate.interval[1] == 1
 
 
 def test_progress_adds_up_and_an_error_in_it_gets_out():

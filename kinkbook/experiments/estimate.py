@@ -54,8 +54,8 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for ``probability``. It makes no allowance for undecided trials."""
-        return wilson_interval(self.crossed, self.trials)
+        """Wilson's 95% interval for ``probability``. Its upper end lets undecided trials cross."""
+        return wilson_interval(self.crossed, self.trials, self.undecided)
 
 
 @dataclass(frozen=True)
@@ -162,13 +162,9 @@ def crossing_probability(
         progress: Called with the number of trials that have just finished.
     """
     check_point(width, alpha, trials, seed, workers)
-    for name, value, kind in (
-        ("distribution", distribution, Dataset),
-        ("optimizer", optimizer, Optimizer),
-        ("initialization", initialization, Initialization),
-    ):
-        if not isinstance(value, kind):
-            raise TypeError(f"{name} must be a kinkbook.{kind.__name__}, not {value!r}")
+    _validate.instance("distribution", distribution, Dataset)
+    _validate.instance("optimizer", optimizer, Optimizer)
+    _validate.instance("initialization", initialization, Initialization)
     if executor is not None and workers is not None:
         raise ValueError("give either workers or an executor, not both")
     size = int(width) ** 2 if sample_size == "square" else sample_size

@@ -62,7 +62,7 @@ class Row(Point):
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% Wilson interval for the crossing probability."""
-        return wilson_interval(self.crossed, self.trials)
+        return wilson_interval(self.crossed, self.trials, self.undecided)
 
 
 def read_results(path: str | os.PathLike[str]) -> list[Row]:

@@ -3,11 +3,14 @@
 import math
 from statistics import NormalDist
 
-_Z_95 = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(successes: int, trials: int, z: float = _Z_95) -> tuple[float, float]:
-    """Wilson's score interval for a probability, at ``z`` standard errors (by default 95%)."""
-    centre = (successes + z * z / 2) / (trials + z * z)
-    radius = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
-    return (centre - radius if successes else 0.0, centre + radius if successes < trials else 1.0)
+def wilson_interval(successes: int, trials: int, undecided: int = 0) -> tuple[float, float]:
+    """Wilson's 95% interval for a probability, whichever way the undecided trials would go."""
+    return _lower_end(successes, trials), 1 - _lower_end(trials - successes - undecided, trials)
+
+
+def _lower_end(successes: int, trials: int) -> float:
+    radius = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
+    return (successes + Z_95**2 / 2 - radius) / (trials + Z_95**2) if successes else 0.0

@@ -7,6 +7,7 @@ from kinkbook import _validate
 from kinkbook._validate import Array, Seed
 
 MAX_SAMPLE_SIZE = 2**53
+MAX_MAGNITUDE = 1e50  # Products of several moments must not overflow.
 
 
 class Dataset:
@@ -65,5 +66,7 @@ def moment_terms(x: Array, y: Array) -> Array:
 
     Their weighted sum holds M_σ and û⁰_σ (Definition 5.5), all that the gradient needs.
     """
+    if max(np.abs(x).max(), np.abs(y).max()) > MAX_MAGNITUDE:
+        raise ValueError(f"the data are too large: x and y must lie within ±{MAX_MAGNITUDE:g}")
     terms = np.stack([x * x, x, np.ones_like(x), x * y, y], axis=-1)
     return np.where(np.stack([x > 0, x < 0], axis=-1)[:, :, None], terms[:, None, :], 0.0)

@@ -26,7 +26,7 @@ EIGENVALUE_RATIO = 1e-12  # The least λmin(A_ref M) / λmax(A_ref M).
 DETERMINANT_RATIO = 1e-9  # The least det M_σ over the product of its diagonal.
 SAFETY = 1.01
 ROUNDING = 1e-13  # Relative error allowed for in û and in a neuron's distance from the gap's edge.
-EPSILON = 0.125  # The sharp criterion keeps every A_k within (1 ± ε)A_ref.
+EPSILON = 0.125  # The sharp criterion keeps every A_k within (1 ± ε)A_ref, at most.
 DELTA = 0.5  # The thesis's criterion keeps δ_k of Lemma B.3 below this.
 
 Q_TILDE = np.array([[0.0, 0, 1], [0, 0, 1], [1, 1, 0]])  # Definition 5.30.
@@ -91,10 +91,10 @@ def check_criterion(criterion: str) -> None:
 def _sharp(
     state: Quantities, theta: Array, h: float, rates: Array, modes: Array, z: Array, R: Array
 ) -> Drift | None:
-    descent = 1 - h * (1 + EPSILON) * rates[-1] / 2
-    if descent < SAFETY - 1:
-        return None
-    length = SAFETY * np.sqrt(z @ z / rates[0]) / (descent * (1 - EPSILON))  # ≥ hΣ‖û‖_A
+    """The energy argument: each step pays for its motion out of E = ½v̄ᵀMv̄."""
+    epsilon = min(EPSILON, 1 / (h * rates[-1]) - 0.5)  # At most halfway to instability.
+    descent = 1 - h * (1 + epsilon) * rates[-1] / 2
+    length = SAFETY * np.sqrt(z @ z / rates[0]) / (descent * (1 - epsilon))  # ≥ hΣ‖û‖_A
     reach = np.sqrt((modes.T @ R).T ** 2 @ (1 / rates))  # |u| ≤ reach·‖û‖_A
     totals = length * reach
     if not totals.max() < 1:
@@ -106,13 +106,14 @@ def _sharp(
         change = growth @ sigma + sigma @ growth + growth @ sigma @ growth
         gammas.append(_gamma(sigma, change, r, s))
         neurons[state.tau == sign] = theta[state.tau == sign] @ growth
-    closes = SAFETY * reach @ stack_matrices(*gammas) @ reach <= EPSILON
+    closes = SAFETY * reach @ stack_matrices(*gammas) @ reach <= epsilon
     return Drift(totals, neurons) if closes else None
 
 
 def _thesis(
     state: Quantities, theta: Array, h: float, rates: Array, modes: Array, z: Array, R: Array
 ) -> Drift | None:
+    """Section 6's criterion: Lemma B.3 and Proposition 5.31, in the maximum norm."""
     geometric = np.maximum(1 / rates, h / (2 - h * rates))  # hΣ|1 − hλ|ᵏ
     weights = geometric * np.abs(modes).max(axis=0)
     kappa = SAFETY * np.abs(R).sum(axis=0).max() * (weights @ z) / (1 - DELTA)

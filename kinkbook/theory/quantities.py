@@ -50,6 +50,8 @@ class Quantities:
     """
 
     def __init__(self, net: Network, data: Dataset, tau: ArrayLike | None = None) -> None:
+        _validate.instance("net", net, Network)
+        _validate.instance("data", data, Dataset)
         self._net, self._data = net, data
         self.tau = np.sign(net.a) if tau is None else _validate.vector("tau", tau)
         _validate.same_length(a=net.a, tau=self.tau)

@@ -149,7 +149,8 @@ def _bound_side(work: Array, side: int, r: float, s: float, sharp: bool) -> None
 
 
 @_kernel
-def _sharp_closes(work: Array, reach: Array, length: float, margins: Margins) -> bool:
+def _sharp_perturbation(work: Array, reach: Array, length: float) -> float:
+    """The bound on how far A_k strays from A_ref, relative to A_ref."""
     for i in range(4):
         total = 0.0
         for mode in range(4):
@@ -159,14 +160,14 @@ def _sharp_closes(work: Array, reach: Array, length: float, margins: Margins) ->
             total += overlap * overlap / work[SYSTEM, mode, mode]
         reach[i] = np.sqrt(total)
         if not length * reach[i] < 1:
-            return False
+            return np.inf
     for side in range(2):
         _bound_side(work, side, length * reach[2 * side], length * reach[2 * side + 1], side >= 0)
     perturbation = 0.0
     for i in range(4):
         for j in range(4):
             perturbation += reach[i] * work[GAMMA, i, j] * reach[j]
-    return margins.safety * perturbation <= margins.epsilon
+    return perturbation
 
 
 @_kernel
@@ -280,10 +281,11 @@ def certify(
         if not _amplitudes(moments[trial], v, work, margins, z):
             continue
         if sharp:
-            descent = 1 - h * (1 + margins.epsilon) * greatest / 2
+            epsilon = min(margins.epsilon, 1 / (h * greatest) - 0.5)
+            descent = 1 - h * (1 + epsilon) * greatest / 2
             energy = z[0] ** 2 + z[1] ** 2 + z[2] ** 2 + z[3] ** 2
-            length = margins.safety * np.sqrt(energy / least) / (descent * (1 - margins.epsilon))
-            closes = descent >= margins.safety - 1 and _sharp_closes(work, reach, length, margins)
+            length = margins.safety * np.sqrt(energy / least) / (descent * (1 - epsilon))
+            closes = margins.safety * _sharp_perturbation(work, reach, length) <= epsilon
             remainder = 0.0
         else:
             kappa = _thesis_kappa(work, z, h, margins)

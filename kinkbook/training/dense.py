@@ -81,6 +81,8 @@ def train(
     With a ``batch_size`` this is SGD, whose batches ``seed`` fixes. ``early_stopping`` watches
     ``validation``, by default the training data. Any α and any data are allowed.
     """
+    _validate.instance("net", net, Network)
+    _validate.instance("data", data, Dataset)
     h = _validate.positive("step_size", step_size)
     steps = _validate.integer("steps", steps, least=0)
     record_every = _validate.integer("record_every", record_every)

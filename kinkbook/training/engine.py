@@ -26,13 +26,13 @@ from numpy.typing import NDArray
 
 from kinkbook import _validate
 from kinkbook._validate import Array, Seed
-from kinkbook.model.data import Dataset, moment_terms
+from kinkbook.model.data import MAX_MAGNITUDE, Dataset, moment_terms
 from kinkbook.model.network import Network
 from kinkbook.theory import certificates
 from kinkbook.training import _stepping, _stopping
 from kinkbook.training._stepping import Integers, Problem, Trials, Words
 from kinkbook.training.batches import draw_tables, stream_states
-from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome
+from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome, step_limit
 
 OUTCOMES = tuple(Outcome)  # Indexed by the kernels' codes.
 
@@ -52,6 +52,13 @@ class Starts(NamedTuple):
     weights: Array  # Of the training sample on the support's points; or one row for all.
     validation: Array  # The same for the validation sample.
     streams: Words  # For SGD's batches.
+
+    @classmethod
+    def of(cls, net: Network, data: Dataset, seed: Seed) -> "Starts":
+        """A single trial."""
+        a, b, w, weights = (row[None].copy() for row in (net.a, net.b, net.w, data.weights))
+        streams = stream_states(1, _validate.generator(seed))
+        return cls(a, b, np.array([net.c]), w, weights, weights, streams)
 
 
 class Fates(NamedTuple):
@@ -77,23 +84,24 @@ def fate(
 
     The data must lie on both sides of 0, and α ≠ ±1. The gap is the data's own, and a kink
     that starts outside it has crossed at step 0. The step size defaults to h*, and
-    ``max_steps`` to 10,000·(n + 1000). The other arguments are as in :class:`Optimizer` and
+    ``max_steps`` to what an estimate allows 1000 more neurons. The other arguments are as in :class:`Optimizer` and
     :func:`train`; early stopping watches the training data.
 
     Nothing can be certified if a side has only one value of x, or no neuron. Such a run
     crosses or ends undecided.
     """
-    limit = 10_000 * (net.width + 1000) if max_steps is None else max_steps
+    _validate.instance("net", net, Network)
+    _validate.instance("data", data, Dataset)
+    limit = step_limit(net.width + 1000, net.alpha) if max_steps is None else max_steps
     optimizer = Optimizer(step_size, batch_size, early_stopping, certificate, limit)
     engine = Engine(data, net.alpha, optimizer)
-    streams = stream_states(1, _validate.generator(seed))
     if ((net.a == 0) & (net.b == 0)).any():
         raise ValueError("a neuron with a = 0 and b = 0 has no sign and no kink (Definition 5.1)")
     if not (data.gap[0] < net.kinks.min() and net.kinks.max() < data.gap[1]):
         return Fate(Outcome.CROSSED, 0, True)
-    a, b, w, weights = (row[None].copy() for row in (net.a, net.b, net.w, data.weights))
-    starts = Starts(a, b, np.array([net.c]), w, weights, weights, streams)
-    outcome, step, pattern_changed = engine.run_singly(starts)
+    if np.abs(net.a).min() < 1 / MAX_MAGNITUDE or np.abs([net.a, net.w]).max() > MAX_MAGNITUDE:
+        raise ValueError(f"|a|, 1/|a| and |w| must be at most {MAX_MAGNITUDE:g} (the limit)")
+    outcome, step, pattern_changed = engine.run_singly(Starts.of(net, data, seed))
     return Fate(OUTCOMES[outcome[0]], int(step[0]), bool(pattern_changed[0]))
 
 
@@ -107,10 +115,7 @@ class Engine:
         if np.isinf([left, right]).any():
             missing = "negative" if np.isinf(left) else "positive"
             raise ValueError(f"the data must lie on both sides of 0, but no x is {missing}")
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._terms = moment_terms(support.x, support.y)
-        if not np.isfinite(self._terms).all():
-            raise ValueError("the data are too large: x² or xy overflows")
+        self._terms = moment_terms(support.x, support.y)
         self._optimizer = optimizer
         self._draw_order, self._drawable = _draw_order(support, optimizer.batch_size)
         draw_terms = self._terms[self._draw_order].sum(axis=1)
@@ -128,7 +133,7 @@ class Engine:
         for chunk in range(chunks):
             _check(cancel)
             starts = draw(chunk)
-            parts.append(self._collapse(starts))
+            parts.append(self.collapse(starts))
             validations.append(self._moments(starts.validation, len(starts.a)))
         trials = Trials(*map(np.concatenate, zip(*parts, strict=True)))
         trials.outcome[~np.isfinite(trials.neurons).all(axis=(1, 2))] = _stepping.DEFERRED
@@ -149,7 +154,7 @@ class Engine:
     def run_singly(self, starts: Starts, cancel: threading.Event | None = None) -> Fates:
         """The fates of any starts whose kinks are in the gap, on the scalar path."""
         b = np.zeros_like(starts.a) if starts.b is None else starts.b
-        trials = self._collapse(starts._replace(b=b))
+        trials = self.collapse(starts._replace(b=b))
         validation = self._moments(starts.validation, len(b))
         return self._finish(trials, validation, b.shape[1], cancel, vectorised=False)
 
@@ -157,7 +162,8 @@ class Engine:
         moments = np.einsum("tk,ksm->tsm", weights, self._terms)
         return np.broadcast_to(moments, (count, 2, 5)).copy()
 
-    def _collapse(self, starts: Starts) -> Trials:
+    def collapse(self, starts: Starts) -> Trials:
+        """Replace the neurons by stand-ins, and the samples by moments."""
         count, width = starts.a.shape
         kept = 4 if starts.b is None else width
         basis, neurons = np.empty((count, 2, 3, 3)), np.empty((count, kept, 4))
@@ -195,7 +201,8 @@ class Engine:
         vectorised: bool,
     ) -> Fates:
         optimizer, problem, rule = self._optimizer, self._problem, self._optimizer.early_stopping
-        limit = 10_000 * (width + 16) if optimizer.max_steps is None else int(optimizer.max_steps)
+        limit = step_limit(width, problem.alpha)
+        limit = limit if optimizer.max_steps is None else int(optimizer.max_steps)
         advance = _stepping.advance_lanes if vectorised else _stepping.advance_singly
         step_cost = 1 + -(-problem.batch_size // 16) * len(problem.terms) // 6
         criterion = None if problem.batch_size else optimizer.certificate

@@ -67,7 +67,8 @@ class Optimizer:
         early_stopping: A rule applied to a second sample, of the training sample's size.
         certificate: ``"sharp"``, ``"thesis"`` (Section 6's criterion) or ``None``. The choice
             changes the number of steps, and no crossing. SGD has no certificate.
-        max_steps: Where a run ends undecided. ``None`` allows 10,000·(n + 16) steps.
+        max_steps: Where a run ends undecided. ``None`` allows 10,000·(n + 16) steps, and up
+            to 100 times as many as α nears ±1, where training is slow.
     """
 
     step_size: float | None = None
@@ -87,3 +88,9 @@ class Optimizer:
             check_criterion(self.certificate)
         if self.max_steps is not None:
             _validate.integer("max_steps", self.max_steps, least=0, most=MAX_STEPS)
+
+
+def step_limit(width: int, alpha: float) -> int:
+    """The default limit. At h*, the slowest mode takes a time proportional to n·cond(B)²."""
+    condition = (1 + abs(_validate.leak(alpha))) / (1 - abs(alpha))
+    return int(10_000 * (width + 16) * min(condition**2, 100))

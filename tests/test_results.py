@@ -39,7 +39,7 @@ def test_version_one_is_frozen(path):
         "figure,width,shift,alpha,trials,crossed,pattern_changed,undecided,mean_steps,"
         "probability,interval_low,interval_high,seed,certificate,certified,stopped_early,"
         "diverged,engine,format",
-        "5,64,0.01,-0.25,10000,1800,1850,1,1234.56,0.18,0.172593,0.187652,3,sharp,8199,0,0,"
+        "5,64,0.01,-0.25,10000,1800,1850,1,1234.56,0.18,0.172593,0.187754,3,sharp,8199,0,0,"
         "src-0123456789ab,kinkbook-1",
     ]
 

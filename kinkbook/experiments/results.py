@@ -61,7 +61,7 @@ class Row(Point):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% Wilson interval for the crossing probability."""
+        """Wilson's 95% interval for ``probability``. Its upper end lets undecided trials cross."""
         return wilson_interval(self.crossed, self.trials, self.undecided)
 
 

@@ -529,3 +529,28 @@ def advance_singly(trials: Trials, live: Integers, problem: Problem, start: int,
             trials.flipped[trial], watched, hull_step = True, width, step + HULL_AFTER
         trials.watched[trial] = watched
         _store(trials, trial, tile, words, lane)
+
+
+@_kernel
+def advance_frozen(
+    basis: Array, bias: Array, moments: Array, kappa: Array, alpha: float, steps: int
+) -> None:
+    """Take steps with no test, adding h‖u‖∞ to ``kappa``. ``moments`` include the step size."""
+    tile = np.zeros(TILE_SIZE)
+    stand_ins, sums = basis.reshape(-1, 18), moments.reshape(-1, 10)
+    for first in range(0, len(bias), LANES):
+        lanes = min(len(bias) - first, LANES)
+        for lane in range(lanes):
+            for row in range(18):
+                tile[BASIS + row * LANES + lane] = stand_ins[first + lane, row]
+            for row in range(10):
+                tile[MOMENTS + row * LANES + lane] = sums[first + lane, row]
+            tile[BIAS + lane], tile[EXTREMES + lane] = bias[first + lane], kappa[first + lane]
+        for _ in range(steps):
+            for lane in range(min(-(-lanes // VECTOR) * VECTOR, LANES)):
+                r1, r2, s1, s2 = _step(tile, lane, alpha, 3)
+                tile[EXTREMES + lane] += max(abs(r1), abs(r2), abs(s1), abs(s2))  # A spare row.
+        for lane in range(lanes):
+            for row in range(18):
+                stand_ins[first + lane, row] = tile[BASIS + row * LANES + lane]
+            bias[first + lane], kappa[first + lane] = tile[BIAS + lane], tile[EXTREMES + lane]

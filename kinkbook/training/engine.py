@@ -84,8 +84,8 @@ def fate(
 
     The data must lie on both sides of 0, and α ≠ ±1. The gap is the data's own, and a kink
     that starts outside it has crossed at step 0. The step size defaults to h*, and
-    ``max_steps`` to what an estimate allows 1000 more neurons. The other arguments are as in :class:`Optimizer` and
-    :func:`train`; early stopping watches the training data.
+    ``max_steps`` to what an estimate allows 1000 more neurons. The other arguments are as in
+    :class:`Optimizer` and :func:`train`; early stopping watches the training data.
 
     Nothing can be certified if a side has only one value of x, or no neuron. Such a run
     crosses or ends undecided.

@@ -7,7 +7,9 @@ cell that asserts something, and whose first line is like ``# Check (symbolic): 
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import nbformat
@@ -16,6 +18,11 @@ import yaml
 CHAPTERS = Path(__file__).parent
 EVIDENCE = ("symbolic", "exact", "numerical", "statistical")  # The strongest first.
 NOT_CLAIMS = ("Definition", "Assumption")
+THESIS_NUMBERS = tuple(
+    f"{section}.{index}"
+    for section, count in {"2": 4, "4": 1, "5": 46, "A": 6, "B": 3, "C": 1}.items()
+    for index in range(1, count + 1)
+)
 
 _BOX = re.compile(
     r"^\((?P<label>[\w-]+)\)=\n(?P<fence>:{3,})\{admonition\} "
@@ -46,8 +53,21 @@ class Statement:
     checks: list[Check] = field(default_factory=list)
 
     @property
+    def kind(self) -> str:
+        return self.name.split()[0]
+
+    @property
+    def number(self) -> str:
+        return self.name.split()[1]
+
+    @property
     def is_claim(self) -> bool:
         return not self.name.startswith(NOT_CLAIMS)
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether it has a check, or needs none."""
+        return bool(self.checks) or not self.is_claim
 
     @property
     def evidence(self) -> list[str]:
@@ -55,11 +75,27 @@ class Statement:
         return [kind for kind in EVIDENCE if kind in found]
 
 
-def notebooks() -> list[Path]:
+def parts(root: Path = CHAPTERS.parent) -> dict[str, list[Path]]:
+    """The notebooks under each caption of the contents. The landing page has the caption ""."""
+    toc = yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+    pages = {"": [toc["root"]]} | {
+        part["caption"]: _pages(part["chapters"]) for part in toc["parts"]
+    }
+    return {
+        caption: [path for page in own if (path := root / f"{page}.ipynb").exists()]
+        for caption, own in pages.items()
+    }
+
+
+def _pages(entries: list[dict]) -> list[str]:
+    return [
+        page for entry in entries for page in [entry["file"], *_pages(entry.get("sections", []))]
+    ]
+
+
+def notebooks(root: Path = CHAPTERS.parent) -> list[Path]:
     """The notebooks, in the book's order."""
-    toc = yaml.safe_load((CHAPTERS.parent / "_toc.yml").read_text(encoding="utf-8"))
-    pages = [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
-    return [path for page in pages if (path := CHAPTERS.parent / f"{page}.ipynb").exists()]
+    return [path for paths in parts(root).values() for path in paths]
 
 
 def checks(notebook: Path) -> list[Check]:
@@ -99,4 +135,41 @@ def statements(paths: list[Path] | None = None) -> dict[str, Statement]:
             if name not in found:
                 raise ValueError(f"{check.notebook.name} checks {name!r}, which is stated nowhere")
             found[name].checks.append(check)
+    return found
+
+
+def statements_by_part(root: Path = CHAPTERS.parent) -> dict[str, list[Statement]]:
+    """The statements under each caption that has any. The thesis's part comes first."""
+    found = statements(notebooks(root)).values()
+    return {
+        caption: own
+        for caption, paths in parts(root).items()
+        if (own := [item for item in found if item.notebook in paths])
+    }
+
+
+def dependencies(items: Iterable[Statement]) -> dict[str, list[str]]:
+    """The names that each statement uses. A link to no statement, or a circle, is an error."""
+    by_label: dict[str, Statement] = {}
+    for item in items:
+        if by_label.setdefault(item.label, item) is not item:
+            raise ValueError(f"{item.name} and {by_label[item.label].name} share a label")
+    for item in by_label.values():
+        if unknown := [label for label in item.uses if label not in by_label]:
+            raise ValueError(f"{item.name} uses #{unknown[0]}, which labels no statement")
+    graph = {
+        item.name: [by_label[label].name for label in dict.fromkeys(item.uses)]
+        for item in by_label.values()
+    }
+    TopologicalSorter(graph).prepare()  # Raises CycleError, a ValueError that lists the circle.
+    return graph
+
+
+def prerequisites(graph: dict[str, list[str]], name: str) -> set[str]:
+    """Everything that a statement rests on, directly or not."""
+    found, waiting = set(), list(graph[name])
+    while waiting:
+        if (used := waiting.pop()) not in found:
+            found.add(used)
+            waiting += graph[used]
     return found

@@ -2,10 +2,11 @@
 
 import sys
 
-from benchmarks import engine
+from benchmarks import engine, peak
 from benchmarks.measure import Row
 
-BENCHMARKS = {function.__name__: function for function in engine.BENCHMARKS}
+MODULES = (engine, peak)
+BENCHMARKS = {function.__name__: function for module in MODULES for function in module.BENCHMARKS}
 
 
 def main(names: list[str]) -> int:

@@ -2,18 +2,15 @@
 
 import cProfile
 import pstats
-import re
 import time
 from collections.abc import Iterator
 from functools import partial
 
-import numba
 import numpy as np
 
 import kinkbook as kb
 from benchmarks.measure import Row, best_time, run_python
 from kinkbook.experiments.estimate import Experiment
-from kinkbook.training import _stepping
 
 P = kb.six_points()
 SIMULATE = ("-m", "kinkbook", "simulate", "--out", "results.csv")
@@ -26,6 +23,19 @@ def section6() -> Iterator[Row]:
         usage = run_python(*SIMULATE, "--workers", "2", *options, compiled=False)
         yield Row(f"All of Section 6, compilation included{label}", usage.seconds, "s", limit)
         yield Row(f"Its peak memory{label}", usage.megabytes, "MB", 500)
+
+
+def figure5() -> Iterator[Row]:
+    kb.crossing_probability(16, P, trials=1000)  # Compiles.
+    usage = run_python(*SIMULATE, "--figure", "5", "--workers", "2")
+    yield Row("Figure 5 once compiled, start-up included", usage.cpu_seconds, "CPU s", 16)
+    for name, limit in (("sharp", 28_000), ("thesis", float("inf"))):
+        estimate = kb.crossing_probability(2048, P, kb.Optimizer(certificate=name))
+        yield Row(f"Mean steps at n = 2,048, Δ = 0, `{name}`", estimate.mean_steps, "steps", limit)
+    start = time.perf_counter()
+    estimate = kb.crossing_probability(65_536, P, workers=2)
+    yield Row("10,000 trials at n = 65,536, Δ = 0", time.perf_counter() - start, "s", 30)
+    yield Row("Of those, undecided", estimate.undecided, "trials", 0)
 
 
 def _step_time(width: int, batch_size: int | None, steps: int, trials: int) -> float:
@@ -83,16 +93,6 @@ def memory() -> Iterator[Row]:
     yield Row("Peak memory at ten times the trials", many.megabytes / few.megabytes, "×", 1.05)
 
 
-def vectorisation() -> Iterator[Row]:
-    """Read the hot loop's assembly. A cached kernel has none, so compile it again."""
-    kernel = numba.jit(**_stepping.step_tile.targetoptions)(_stepping.step_tile.py_func)
-    kernel(np.zeros(_stepping.TILE_SIZE), 0, 0.0, -1.0, 1.0)
-    assembly = kernel.inspect_asm(kernel.signatures[0])
-    packed = re.findall(r"vfn?m(?:add|sub)\d+pd.*%([xyz])mm|fml[as]\s+v\d+\.2d", assembly)
-    bits = max(({"y": 256, "z": 512}.get(register, 128) for register in packed), default=64)
-    yield Row("Width of the GD kernel's fused multiply-adds", bits, "bits", at_least=128)
-
-
 def profile() -> Iterator[Row]:
     parts = {
         "steps in lanes": "advance_lanes",
@@ -115,4 +115,4 @@ def profile() -> Iterator[Row]:
                 yield Row(f"Figure {figure}, n = 2,048: {part}", 100 * spent[name] / total, "%")
 
 
-BENCHMARKS = (section6, steps, baseline, threads, memory, vectorisation, profile)
+BENCHMARKS = (section6, figure5, steps, baseline, threads, memory, profile)

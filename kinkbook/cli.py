@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from kinkbook.experiments.cluster import dask_executor
 from kinkbook.experiments.results import read_results
 from kinkbook.experiments.section6 import (
     ENGINE,
@@ -68,7 +69,9 @@ def _add_simulate(commands: argparse._SubParsersAction) -> None:
     ):
         text = f"{meaning} (default: {value:g})"
         add(name, type=kind, default=value, metavar=symbol, help=text)
-    add("--workers", type=int, metavar="K", help="threads (default: one per core)")
+    add_place = parser.add_mutually_exclusive_group().add_argument
+    add_place("--workers", type=int, metavar="K", help="threads (default: one per core)")
+    add_place("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
     add(
         "--certificate",
         choices=CRITERIA,
@@ -79,10 +82,10 @@ def _add_simulate(commands: argparse._SubParsersAction) -> None:
 
 
 def _simulate(options: argparse.Namespace) -> None:
-    out = options.out
-    with _exit_on_ctrl_c(
-        f"Interrupted. The finished points are in {out}; the same command resumes."
-    ):
+    out, address = options.out, options.scheduler
+    farewell = f"Interrupted. The finished points are in {out}; the same command resumes."
+    cluster = nullcontext() if address is None else dask_executor(address)
+    with _exit_on_ctrl_c(farewell), cluster as executor:
         rows = section6(
             options.figure or FIGURES,
             options.width or WIDTHS,
@@ -91,6 +94,7 @@ def _simulate(options: argparse.Namespace) -> None:
             trials=options.trials,
             seed=options.seed,
             workers=options.workers,
+            executor=executor,
             certificate=options.certificate,
             out=out,
             progress=True,

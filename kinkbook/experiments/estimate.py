@@ -119,7 +119,9 @@ class Experiment:
         )
 
 
-def check_point(width: int, alpha: float, trials: int, seed: int, workers: int | None) -> None:
+def check_point(
+    width: int, alpha: float, trials: int, seed: int, workers: int | None, executor: Executor | None
+) -> None:
     """Raise ``ValueError`` for settings that :func:`crossing_probability` would refuse."""
     _validate.integer("width", width, most=MAX_WIDTH)
     _validate.leak(alpha)
@@ -127,6 +129,8 @@ def check_point(width: int, alpha: float, trials: int, seed: int, workers: int |
     _validate.integer("seed", seed, least=0)
     if workers is not None:
         _validate.integer("workers", workers, most=MAX_WORKERS)
+        if executor is not None:
+            raise ValueError("give either workers or an executor, not both")
 
 
 def crossing_probability(
@@ -161,12 +165,10 @@ def crossing_probability(
         executor: Any ``concurrent.futures`` executor, to use in place of threads. It stays open.
         progress: Called with the number of trials that have just finished.
     """
-    check_point(width, alpha, trials, seed, workers)
+    check_point(width, alpha, trials, seed, workers, executor)
     _validate.instance("distribution", distribution, Dataset)
     _validate.instance("optimizer", optimizer, Optimizer)
     _validate.instance("initialization", initialization, Initialization)
-    if executor is not None and workers is not None:
-        raise ValueError("give either workers or an executor, not both")
     size = int(width) ** 2 if sample_size == "square" else sample_size
     if size is not None:
         size = _validate.integer("sample_size", size, most=MAX_SAMPLE_SIZE)

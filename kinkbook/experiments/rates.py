@@ -47,7 +47,8 @@ class PowerLaw:
 
     def __str__(self) -> str:
         """The exponent and the radius of its 95% interval, as TeX without dollars."""
-        return f"{self.exponent:.2f}" + (rf" \pm {Z_95 * self.error:.2f}" if self.error else "")
+        radius = max(Z_95 * self.error, 0.01)  # Never "± 0.00".
+        return f"{self.exponent:.2f}" + (rf" \pm {radius:.2f}" if self.error else "")
 
 
 def fit_exponent(sizes: ArrayLike, samples: Sequence[ArrayLike] | Array) -> PowerLaw:

@@ -4,7 +4,9 @@ import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -89,6 +91,7 @@ def section6(
     trials: int = TRIALS,
     seed: int = 0,
     workers: int | None = None,
+    executor: Executor | None = None,
     certificate: str = "sharp",
     out: str | os.PathLike[str] | None = None,
     progress: bool = False,
@@ -97,8 +100,9 @@ def section6(
 
     Each finished point is added to the results file `out` or, by default, to a cache.
     A point that is already there, with the same settings and from the same engine
-    source, is not run again. The counts of a point depend neither on `workers` nor on
-    the other points. `certificate`, "sharp" or "thesis", is the criterion that ends
+    source, is not run again. The counts of a point depend neither on `workers` (or an
+    `executor` in their place) nor on the other points.
+    `certificate`, "sharp" or "thesis", is the criterion that ends
     the gradient descent runs that can no longer cross. `progress` shows a bar on
     standard error.
 
@@ -108,7 +112,7 @@ def section6(
     figures, widths, shifts = list(figures), list(widths), list(shifts)
     _check_grid(figures, shifts, certificate)
     for width in widths:
-        check_point(width, alpha, trials, seed, workers)
+        check_point(width, alpha, trials, seed, workers, executor)
     points = dict.fromkeys(
         Point(
             figure=int(figure),
@@ -125,7 +129,8 @@ def section6(
     if out is None:
         out = cache_file()
         out.parent.mkdir(parents=True, exist_ok=True)
-    return _complete(list(points), Path(out), workers, progress)
+    run = partial(_run, workers=workers, executor=executor)
+    return _complete(list(points), Path(out), run, progress)
 
 
 def _check_grid(figures: list[int], shifts: list[float], certificate: str) -> None:
@@ -138,7 +143,9 @@ def _check_grid(figures: list[int], shifts: list[float], certificate: str) -> No
     check_criterion(certificate)
 
 
-def _complete(points: list[Point], path: Path, workers: int | None, progress: bool) -> list[Row]:
+def _complete(
+    points: list[Point], path: Path, run: Callable[..., Row], progress: bool
+) -> list[Row]:
     """Run the points that the file lacks, saving each as soon as it is finished."""
     start_results(path)
     saved = _saved(path)
@@ -160,7 +167,7 @@ def _complete(points: list[Point], path: Path, workers: int | None, progress: bo
                 f"Figure {point.figure}, shift {point.shift:g}, width {point.width}",
                 refresh=False,
             )
-            row = _run(point, workers, bar.update)
+            row = run(point, bar.update)
             saved |= _saved(path)  # Another process may be filling the same file.
             if point not in saved:
                 append_result(path, row)
@@ -172,7 +179,9 @@ def _saved(path: Path) -> dict[Point, Row]:
     return {row.point: row for row in read_results(path)}
 
 
-def _run(point: Point, workers: int | None, progress: Callable[[int], object]) -> Row:
+def _run(
+    point: Point, progress: Callable[[int], object], workers: int | None, executor: Executor | None
+) -> Row:
     figure = FIGURES[point.figure]
     certificate = None if point.certificate == "none" else point.certificate
     estimate = crossing_probability(
@@ -184,6 +193,7 @@ def _run(point: Point, workers: int | None, progress: Callable[[int], object]) -
         trials=point.trials,
         seed=point.seed,
         workers=workers,
+        executor=executor,
         progress=progress,
     )
     return Row(

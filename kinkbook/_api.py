@@ -8,14 +8,17 @@ from kinkbook.theory.certificates import is_certified
 from kinkbook.theory.quantities import Quantities, step_size_bound
 from kinkbook.training.dense import Trajectory, train
 from kinkbook.training.engine import fate
+from kinkbook.training.rules import Adam, Momentum
 from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome
 
 __all__ = [
+    "Adam",
     "Dataset",
     "EarlyStopping",
     "Estimate",
     "Fate",
     "Initialization",
+    "Momentum",
     "Network",
     "Optimizer",
     "Outcome",

@@ -55,6 +55,13 @@ def positive(name: str, value: float) -> float:
     return number
 
 
+def not_negative(name: str, value: float) -> float:
+    number = real(name, value)
+    if number < 0:
+        raise ValueError(f"{name} must not be negative, not {value}")
+    return number
+
+
 def integer(name: str, value: int, least: int = 1, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise ValueError(f"{name} must be an integer, not {value!r}")

@@ -12,6 +12,7 @@ from kinkbook._validate import Array, Seed
 from kinkbook.model.data import Dataset
 from kinkbook.model.network import Network, kink_positions, slope
 from kinkbook.training.batches import batch_weights, stream_states
+from kinkbook.training.rules import Adam, Directions, Momentum
 from kinkbook.training.settings import EarlyStopping, Optimizer, Outcome
 
 MAX_RECORDED_WEIGHTS = 2**27
@@ -69,6 +70,7 @@ def train(
     step_size: float,
     steps: int,
     *,
+    rule: Momentum | Adam | None = None,
     record_every: int = 1,
     batch_size: int | None = None,
     seed: Seed = 0,
@@ -79,7 +81,8 @@ def train(
     """Run W ← W − h∇L_D(W), equation (2.1), and record the trajectory.
 
     With a ``batch_size`` this is SGD, whose batches ``seed`` fixes. ``early_stopping`` watches
-    ``validation``, by default the training data. Any α and any data are allowed.
+    ``validation``, by default the training data. Any α and any data are allowed. A ``rule``
+    replaces the plain step by that of :class:`Momentum` or :class:`Adam`.
     """
     _validate.instance("net", net, Network)
     _validate.instance("data", data, Dataset)
@@ -87,6 +90,7 @@ def train(
     steps = _validate.integer("steps", steps, least=0)
     record_every = _validate.integer("record_every", record_every)
     Optimizer(h, batch_size, early_stopping)
+    direction = Directions(rule)
     if (steps // record_every + 2) * 3 * net.width > MAX_RECORDED_WEIGHTS:
         raise ValueError(
             f"the trajectory would hold more than {MAX_RECORDED_WEIGHTS:,} weights (the limit): "
@@ -123,7 +127,9 @@ def train(
                 records[step] = weights
             if step == steps or stopped_early or (stop_at_crossing and crossing_step is not None):
                 break
-            following = _descend(weights, net.alpha, data, next(batches), h)
+            change = h * direction(_gradient(weights, net.alpha, data, next(batches)))
+            da, db, dw = change[:-1].reshape(3, -1)
+            following = weights[0] - da, weights[1] - db, weights[2] - change[-1], weights[3] - dw
             diverged = not np.isfinite(sum(following).sum())  # type: ignore[union-attr]
             if diverged:
                 break
@@ -135,15 +141,13 @@ def train(
     return Trajectory(np.array(list(records)), a, b, c, w, loss, net.alpha, *events)
 
 
-def _descend(weights: Weights, alpha: float, data: Dataset, batch: Array, h: float) -> Weights:
+def _gradient(weights: Weights, alpha: float, data: Dataset, batch: Array) -> Array:
+    """∇L as one vector, in the order a, b, w, c."""
     a, b, c, w = weights
     inputs = data.x[:, None] * a + b
     slopes = slope(inputs, alpha)
     hidden = slopes * inputs
-    pull = h * batch * (data.y - c - hidden @ w)
-    return (
-        a + w * ((pull * data.x) @ slopes),
-        b + w * (pull @ slopes),
-        c + pull.sum(),
-        w + pull @ hidden,
+    push = batch * (hidden @ w + c - data.y)
+    return np.concatenate(
+        [w * ((push * data.x) @ slopes), w * (push @ slopes), push @ hidden, [push.sum()]]
     )

@@ -1,0 +1,108 @@
+"""Sliders and a drawing function, turned into a static page's HTML and a notebook's output."""
+
+import itertools
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from kinkbook.plots.prose import publish, say
+from kinkbook.widgets._picture import Picture, number
+
+
+def asset(name: str) -> str:
+    return files("kinkbook.widgets").joinpath(name).read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A choice among numbers or words, passed to the drawing function as the keyword ``name``."""
+
+    name: str
+    label: str
+    values: Sequence[Any]
+    start: Any
+    playable: bool = False
+
+    def __post_init__(self) -> None:
+        if self.start not in self.values:
+            raise ValueError(f"{self.name} starts at {self.start!r}, which is not among its values")
+
+    @property
+    def texts(self) -> list[str]:
+        return [value if isinstance(value, str) else number(value) for value in self.values]
+
+    def html(self) -> str:
+        index = self.values.index(self.start)
+        label, text = escape(self.label), escape(self.texts[index])
+        control = (
+            f'<label class="kb-slider"><span>{label}</span><b aria-hidden="true">{text}</b>'
+            f'<input type="range" name="{self.name}" max="{len(self.values) - 1}" value="{index}" '
+            f'aria-label="{label}" aria-valuetext="{text}" autocomplete="off"></label>'
+        )
+        if self.playable:
+            return f'<div class="kb-player"><button type="button">Play</button>{control}</div>'
+        return control
+
+
+@dataclass
+class Explorer:
+    """A picture that depends on sliders. A new explorer is one of these and nothing more::
+
+        Explorer("A line", [Slider("slope", "slope", [0, 1, 2], start=1)], draw)
+
+    where ``draw(slope=...)`` returns a `Picture`. JupyterLab calls it at each move. For the page
+    it is called in advance on every combination of values, so keep those to a few hundred.
+    """
+
+    title: str
+    sliders: Sequence[Slider]
+    draw: Callable[..., Picture]
+    on_progress: Callable[[float], None] = field(default=lambda share: None, repr=False)
+    """Long work in ``draw`` reports here what share of it is done."""
+
+    def picture(self, **values: Any) -> Picture:
+        """The picture with the given sliders moved, and the others at their start."""
+        return self.draw(**({slider.name: slider.start for slider in self.sliders} | values))
+
+    def html(self) -> str:
+        """A self-contained fragment that needs neither a kernel nor a network."""
+        script, data = self.page_script()
+        data["sliders"] = [{"values": list(s.values), "texts": s.texts} for s in self.sliders]
+        payload = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+        payload = payload.replace("</script", r"<\/script").replace("<!--", r"\u003c!--")
+        return (
+            f'<div class="kinkbook-explorer" role="group" aria-label="{escape(self.title)}">'
+            f"<style>{asset('explorer.css')}</style>"
+            f'<div class="kinkbook-picture">{self.picture().html()}</div>'
+            f'<div class="kb-controls">{"".join(slider.html() for slider in self.sliders)}</div>'
+            '<div class="kb-spoken" role="status"></div>'
+            f"<script>(function (root, data) {{\n{asset('sliders.js')}{script}}})"
+            f"(document.currentScript.parentElement, {payload});</script></div>"
+        )
+
+    def page_script(self) -> tuple[str, dict[str, Any]]:
+        """The script that redraws the page's picture, and the data that it reads."""
+        names = [slider.name for slider in self.sliders]
+        lines: dict[str, int] = {}
+        frames = []
+        for values in itertools.product(*(slider.values for slider in self.sliders)):
+            html = self.draw(**dict(zip(names, values, strict=True))).html()
+            frames.append([lines.setdefault(line, len(lines)) for line in html.split("\n")])
+        return asset("frames.js"), {"lines": list(lines), "frames": frames}
+
+
+def show(explorer: Explorer, *, caption: str) -> None:
+    """Display an explorer above its caption, which is one paragraph of Markdown and TeX.
+
+    The output holds both forms: JupyterLab picks the widget, and the book picks the HTML.
+    """
+    from kinkbook.widgets._notebook import widget  # The package installs without ipywidgets.
+
+    if not caption.strip():
+        raise ValueError("an explorer needs a caption")
+    forms = {"text/html": explorer.html(), "text/plain": explorer.title}
+    publish(widget(explorer)._repr_mimebundle_() | forms)
+    say(" ".join(caption.split()))

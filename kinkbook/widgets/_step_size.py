@@ -1,0 +1,103 @@
+"""Gradient descent at step sizes on both sides of h* (Theorem 5.37, Remark 5.38)."""
+
+from functools import cache
+from itertools import count
+
+import numpy as np
+
+from kinkbook import (
+    Initialization,
+    Network,
+    Quantities,
+    Trajectory,
+    six_points,
+    step_size_bound,
+    train,
+)
+from kinkbook._validate import Array
+from kinkbook.plots import colors
+from kinkbook.widgets._explorer import Explorer, Slider
+from kinkbook.widgets._picture import Axis, Panel, Picture, number
+
+STEPS = 40
+RATIOS = [0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 1.9, 2, 2.1, 2.25, 2.5, 3, 4, 5, 6]
+
+
+@cache
+def _start(width: int) -> Network:
+    """The network of the first seed whose kinks stay in the gap at h*."""
+    data = six_points()
+    nets = (Initialization().draw(width, seed) for seed in count())
+    runs = (train(net, data, step_size_bound(net, data), STEPS) for net in nets)
+    return next(run.network(0) for run in runs if run.crossing_step is None)
+
+
+def fastest_error(run: Trajectory) -> Array:
+    """The part of v̄ along the top eigenvector of A_ref M, over its initial value."""
+    start = Quantities(run.network(0), six_points())
+    rates, covectors = np.linalg.eig(start.M @ start.A_ref)
+    errors = [
+        Quantities(run.network(step), six_points(), start.tau).v_bar for step in run.steps.tolist()
+    ]
+    amplitudes = np.array(errors) @ covectors[:, rates.argmax()]
+    return amplitudes / amplitudes[0]
+
+
+def _verdict(ratio: float, run: Trajectory) -> tuple[str, str, str]:
+    factor = f"The predicted factor per step is {number(1 - ratio)}."
+    if run.diverged:
+        event = f"The weights overflow after step {run.steps[-1]}."
+        return "Diverges", f"{factor} {event}", colors.THEORY
+    if run.crossing_step is None:
+        event, color = "The kinks stay in the gap.", colors.STUCK
+    else:
+        event, color = f"A kink gets out at step {run.crossing_step}.", colors.CROSSED
+    regime = "Safe" if ratio <= 1 else "Overshoots" if ratio < 2 else "Unstable"
+    return regime, f"{factor} {event}", color
+
+
+def _draw(ratio: float, width: int) -> Picture:
+    data, net = six_points(), _start(width)
+    run = train(net, data, ratio * step_size_bound(net, data), STEPS)
+    time = Axis("step", -1, STEPS + 1, range(0, STEPS + 1, STEPS // 2))
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = fastest_error(run)
+
+    error = Panel(
+        "The fastest error",
+        time,
+        Axis("share of its initial value", -2.5, 2.5, range(-2, 3)),
+        alt="The error along the fastest direction at each step, and its linear prediction.",
+    )
+    error.line(run.steps, errors, colors.NETWORK, width=1.5, label="actual")
+    error.dots(run.steps, errors, colors.NETWORK, size=6)
+    predicted = (1.0 - ratio) ** np.arange(STEPS + 1)
+    in_view = 1 + np.sum(np.abs(predicted) <= error.y.high)
+    error.guide(range(STEPS + 1)[:in_view], predicted[:in_view], label="(1 − h/h*)ᵏ")
+
+    loss = Panel(
+        "The loss",
+        time,
+        Axis("loss", 0.5, 2000, [1, 10, 100, 1000], log=True),
+        alt="The loss at each step, on a logarithmic scale.",
+    )
+    loss.line(run.steps, run.loss, colors.NETWORK)
+
+    kinks = Panel(
+        "The outer kinks",
+        time,
+        Axis("x", -1.6, 1.6, [-1, 0, 1]),
+        alt="The leftmost and the rightmost kink at each step, with the gap shaded.",
+    )
+    kinks.gap(*data.gap, vertical=True)
+    kinks.line(run.steps, [run.kinks.min(axis=1), run.kinks.max(axis=1)], colors.KINKS, width=1.5)
+    return Picture([error, loss, kinks], *_verdict(ratio, run))
+
+
+def step_size() -> Explorer:
+    """The first steps of gradient descent on the six points, as h grows past h* and 2h*."""
+    sliders = [
+        Slider("ratio", "step size h/h*", RATIOS, 1.75),
+        Slider("width", "width n", [16, 64, 256], 256),
+    ]
+    return Explorer("The step size", sliders, _draw)

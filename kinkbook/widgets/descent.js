@@ -1,0 +1,149 @@
+// Gradient descent, h* and the sharp certificate, as in kinkbook's training and theory packages.
+// A network is {a, b, c, w, alpha}, and the data are equally weighted points [x, y].
+// Vectors of length 4 are ordered (p₁, p₋₁, q₁, q₋₁), so entry i belongs to side i % 2.
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const dot = (u, v) => sum(u.map((value, i) => value * v[i]));
+const range = (n) => [...Array(n).keys()];
+const matrix = (n, entry) => range(n).map((i) => range(n).map((j) => entry(i, j)));
+const transpose = (A) => matrix(A.length, (i, j) => A[j][i]);
+const apply = (A, v) => A.map((row) => dot(row, v));
+const product = (...factors) => factors.reduce((A, B) => A.map((row) => apply(transpose(B), row)));
+const bySide = (entry) => matrix(4, (i, j) => (i % 2 === j % 2 ? entry(i % 2, i >> 1, j >> 1) : 0));
+const sideOf = (value) => (value > 0 ? 0 : 1);
+
+/** Ascending eigenvalues of a symmetric matrix, and unit eigenvectors as rows (Jacobi's method). */
+function eigen(A) {
+  const n = A.length;
+  let V = matrix(n, (i, j) => +(i === j));
+  for (let sweep = 0; sweep < 8; sweep++) {
+    for (const q of range(n)) for (const p of range(q)) {
+      if (A[p][q] === 0) continue;
+      const angle = Math.atan((2 * A[p][q]) / (A[p][p] - A[q][q])) / 2;
+      const J = matrix(n, (i, j) => +(i === j));
+      J[p][p] = J[q][q] = Math.cos(angle);
+      J[q][p] = -(J[p][q] = Math.sin(angle));
+      [A, V] = [product(J, A, transpose(J)), product(J, V)];
+    }
+  }
+  const order = range(n).sort((i, j) => A[i][i] - A[j][j]);
+  return [order.map((i) => A[i][i]), order.map((i) => V[i])];
+}
+
+function power(A, exponent) {
+  const [values, V] = eigen(A);
+  const diagonal = matrix(4, (i, j) => (i === j ? Math.max(values[i], 0) ** exponent : 0));
+  return product(transpose(V), diagonal, V);
+}
+
+function evaluate({ a, b, c, w, alpha }, x) {
+  for (let i = 0; i < a.length; i++) {
+    const input = a[i] * x + b[i];
+    c += w[i] * (input > 0 ? input : alpha * input);
+  }
+  return c;
+}
+
+const lossOf = (f, points) => sum(points.map(([x, y]) => (y - f(x)) ** 2)) / (2 * points.length);
+const kinksOf = ({ a, b }) => Array.from(a, (slope, i) => -b[i] / slope);
+const inputsOn = (points, side) => points.map(([x]) => x).filter((x) => sideOf(x) === side);
+const gapOf = (points) => [Math.max(...inputsOn(points, 1)), Math.min(...inputsOn(points, 0))];
+
+/** Definitions 5.5 and 5.26, with the eigenvalues and eigenvectors of M^½ A_ref M^½. */
+function quantities(net, points) {
+  const mean = (side, term) =>
+    sum(points.map(([x, y]) => (sideOf(x) === side ? term([x, 1], y) : 0))) / points.length;
+  const M = bySide((side, i, j) => mean(side, (row) => row[i] * row[j]));
+  const u0 = range(4).map((i) => mean(i % 2, (row, y) => row[i >> 1] * y));
+  const neurons = Array.from(net.a, (a, i) => [a, net.b[i], net.w[i]]);
+  const Sigma = [0, 1].map((side) => {
+    const own = neurons.filter(([a]) => sideOf(a) === side);
+    return matrix(3, (i, j) => sum(own.map((theta) => theta[i] * theta[j])));
+  });
+  const B = matrix(4, (i, j) => (i === j ? 1 : i >> 1 === j >> 1 ? net.alpha : 0));
+  const G = bySide((side, i, j) => Sigma[side][i][j] + (i === j) * Sigma[side][2][2]);
+  const BGB = product(B, G, B), root = power(M, 0.5);
+  const A = matrix(4, (i, j) => BGB[i][j] + (i > 1 && j > 1));
+  const vHat = range(4).map((i) => Sigma[i % 2][i >> 1][2]);
+  const v = apply(B, vHat).map((value, i) => value + (i > 1) * net.c);
+  const [rates, modes] = eigen(product(root, A, root));
+  return { M, u0, neurons, Sigma, B, root, v, rates, modes };
+}
+
+const stepSizeBound = (net, points) => 1 / quantities(net, points).rates[3];
+
+/** The twin of `is_certified` with the sharp criterion, including its margins for rounding. */
+function isCertified(net, points, h) {
+  const { M, u0, neurons, Sigma, B, root, v, rates, modes } = quantities(net, points);
+  const SAFETY = 1.01, ROUNDING = 1e-13, abs = (u) => u.map(Math.abs);
+  const regular = (i) => M[i][i + 2] ** 2 < (1 - 1e-9) * M[i][i] * M[i + 2][i + 2];
+  if (!(regular(0) && regular(1) && rates[0] > 1e-12 * rates[3] && h * rates[3] * SAFETY < 2)) {
+    return false;
+  }
+  const inverse = power(M, -0.5);
+  const sizes = u0.map((value, i) => Math.abs(value) + dot(abs(M[i]), abs(v)));
+  const noise = ROUNDING * sum(apply(inverse.map(abs), sizes));
+  const uHat = u0.map((value, i) => value - dot(M[i], v));
+  const z = abs(apply(product(modes, inverse), uHat)).map((value) => value + noise);
+  const epsilon = Math.min(0.125, 1 / (h * rates[3]) - 0.5);
+  const descent = 1 - (h * (1 + epsilon) * rates[3]) / 2;
+  const length = (SAFETY * Math.sqrt(dot(z, z) / rates[0])) / (descent * (1 - epsilon));
+  const reach = transpose(product(modes, root, B))
+    .map((row) => Math.sqrt(sum(row.map((value, k) => value ** 2 / rates[k]))));
+  if (!(length * Math.max(...reach) < 1)) return false;
+
+  const sides = [0, 1].map((side) => {
+    const r = length * reach[side], s = length * reach[side + 2], norm = Math.hypot(r, s);
+    const Q = [[0, 0, r], [0, 0, s], [r, s, 0]], QQ = product(Q, Q); // Q³ = norm² Q gives exp Q.
+    const [odd, even] = [Math.sinh(norm) / norm, 2 * (Math.sinh(norm / 2) / norm) ** 2];
+    const growth = matrix(3, (i, j) => (norm > 0 ? odd * Q[i][j] + even * QQ[i][j] : 0));
+    const S = Sigma[side].map(abs), gS = product(growth, S), gSg = product(gS, growth);
+    const change = matrix(3, (i, j) => gS[i][j] + gS[j][i] + gSg[i][j]);
+    const diagonal = change[2][2] + r * (S[0][2] + change[0][2]) + s * (S[1][2] + change[1][2]);
+    return { growth, gamma: matrix(2, (i, j) => change[i][j] + (i === j) * diagonal) };
+  });
+  const Gamma = bySide((side, i, j) => sides[side].gamma[i][j]);
+  if (!(SAFETY * dot(reach, apply(Gamma, reach)) <= epsilon)) return false;
+  return neurons.every(([a, b, w]) => {
+    const [da, db] = apply(sides[sideOf(a)].growth, abs([a, b, w]));
+    return gapOf(points).every((edge) => Math.sign(a * edge) * (a * edge + b) >
+      ROUNDING * (Math.abs(a * edge) + Math.abs(b)) + da * Math.abs(edge) + db);
+  });
+}
+
+/** One step of (2.1), in place. Returns whether the weights are still finite. */
+function descend(net, points, h) {
+  const { a, b, w, alpha } = net;
+  const pulls = points.map(([x, y]) => (h / points.length) * (y - evaluate(net, x)));
+  let total = (net.c += sum(pulls));
+  for (let i = 0; i < a.length; i++) {
+    let r = 0, s = 0;
+    for (let j = 0; j < points.length; j++) {
+      const x = points[j][0], pull = a[i] * x + b[i] > 0 ? pulls[j] : alpha * pulls[j];
+      r += pull * x;
+      s += pull;
+    }
+    const outer = w[i];
+    w[i] += r * a[i] + s * b[i];
+    a[i] += r * outer;
+    b[i] += s * outer;
+    total += a[i] + b[i] + w[i];
+  }
+  return Number.isFinite(total);
+}
+
+/** The networks at the given steps, the outcome, and the step at which it was seen. */
+function record(start, points, h, steps) {
+  const net = structuredClone(start), networks = [], [left, right] = gapOf(points);
+  const inGap = (a, i) => left < -net.b[i] / a && -net.b[i] / a < right;
+  let event = null;
+  for (let step = 0; ; step++) {
+    if (!event && !net.a.every(inGap)) event = { outcome: "crossed", step };
+    if (step === steps[networks.length]) networks.push(structuredClone(net));
+    if (step === steps.at(-1)) {
+      event ??= { outcome: isCertified(net, points, h) ? "certified" : "undecided", step };
+      return { networks, h, ...event };
+    }
+    if (!descend(net, points, h)) return { networks, h, outcome: "diverged", step, ...event };
+  }
+}

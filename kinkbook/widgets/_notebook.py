@@ -11,7 +11,8 @@ def widget(explorer: Explorer) -> ipywidgets.VBox:
     """A new box of controls, with a state of its own."""
     picture = ipywidgets.HTML(explorer.picture().html()).add_class("kinkbook-picture")
     progress = ipywidgets.FloatProgress(max=1, layout={"visibility": "hidden", "width": "auto"})
-    controls, rows = {}, []
+    controls: dict[str, ipywidgets.SelectionSlider] = {}
+    rows = []
 
     def report(share: float) -> None:
         progress.value = share

@@ -143,7 +143,7 @@ class Training(Explorer):
             Slider("shift", "lift Δ", [-1, -0.5, -0.25, -0.1, 0, 0.1, 0.25, 0.5, 1], 0),
             Slider("alpha", "leak α", [-0.5, -0.2, 0, 0.2, 0.5], 0),
             Slider("initialization", "start", list(INITIALIZATIONS), "He"),
-            Slider("seed", "seed", SEEDS, 0),
+            Slider("seed", "seed", SEEDS, 1),
         ]
         super().__init__("Train a network on six points", sliders, self._draw)
         self._run = lru_cache(maxsize=32)(self._train)

@@ -131,7 +131,6 @@ const handles = unshifted.map((_, i) => {
   handle.addEventListener("keydown", (event) => {
     if (!(event.key in ARROWS)) return;
     event.preventDefault();
-    event.stopPropagation(); // The theme turns the page on a left or right arrow.
     move(i, ...unshifted[i].map((value, k) => value + ARROWS[event.key][k] / 10));
   });
   return handle;

@@ -1,5 +1,6 @@
 """The public names of ``kinkbook``."""
 
+from kinkbook.diagnosis.result import Diagnosis, diagnose
 from kinkbook.experiments.estimate import Estimate, crossing_probability
 from kinkbook.model.data import Dataset, six_points
 from kinkbook.model.initialization import Initialization
@@ -14,6 +15,7 @@ from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome
 __all__ = [
     "Adam",
     "Dataset",
+    "Diagnosis",
     "EarlyStopping",
     "Estimate",
     "Fate",
@@ -25,6 +27,7 @@ __all__ = [
     "Quantities",
     "Trajectory",
     "crossing_probability",
+    "diagnose",
     "fate",
     "is_certified",
     "six_points",

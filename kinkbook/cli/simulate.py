@@ -1,10 +1,9 @@
-"""The `kinkbook` command. A subcommand is a function that adds its parser, and a runner."""
+"""`kinkbook simulate`: the experiments of Section 6."""
 
 import argparse
 import os
 import signal
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -20,31 +19,10 @@ from kinkbook.experiments.section6 import (
 )
 from kinkbook.theory.certificates import CRITERIA
 
-BAD_INPUT = 2
 INTERRUPTED = 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit status."""
-    parser = argparse.ArgumentParser(
-        prog="kinkbook",
-        description="Experiments from Holzmüller's Convergence Analysis of Neural Networks.",
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    _add_simulate(commands)
-    options = parser.parse_args(argv)
-    try:
-        options.run(options)
-    except (ValueError, OSError) as error:
-        cause = str(error)
-        if isinstance(error, OSError) and error.filename:
-            cause = f"cannot use {error.filename}: {error.strerror}"
-        print(f"kinkbook {options.command}: error: {cause}", file=sys.stderr)
-        return BAD_INPUT
-    return 0
-
-
-def _add_simulate(commands: argparse._SubParsersAction) -> None:
+def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "simulate",
         help="estimate the crossing probabilities of Section 6",

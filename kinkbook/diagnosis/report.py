@@ -1,0 +1,213 @@
+"""A diagnosis in plain words."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from kinkbook.diagnosis.evidence import LEAST_SAMPLE
+from kinkbook.diagnosis.runs import OPEN_SHARE
+
+if TYPE_CHECKING:
+    from kinkbook.diagnosis.result import Diagnosis
+
+_COLUMNS = 80
+_NARROW = 4  # So few neurons often leave a side without any, which makes A_ref singular.
+_SLOW = 1000  # Steps of the slowest mode for each neuron. The six points need about 50.
+
+
+def text(d: "Diagnosis") -> str:
+    """The report for a terminal."""
+    blocks = [textwrap.fill(summary(d), _COLUMNS)]
+    for title, items in sections(d).items():
+        wrap = textwrap.TextWrapper(_COLUMNS, "  - ", "    ", break_on_hyphens=False)
+        blocks.append("\n".join([title, *map(wrap.fill, items)]))
+    return "\n\n".join(blocks)
+
+
+def markdown(d: "Diagnosis") -> str:
+    """The report for a notebook."""
+    blocks = [f"**{summary(d)}**"]
+    for title, items in sections(d).items():
+        blocks += [f"*{title}*", "\n".join(f"- {item}".replace("*", r"\*") for item in items)]
+    return "\n\n".join(blocks)
+
+
+def summary(d: "Diagnosis") -> str:
+    """The answer in a sentence or two."""
+    runs, interval = d.runs, _interval(d.stuck_interval)
+    if d.rows_at_zero:
+        return "Every kink starts on the data, at x = 0, so the probability that none does is 0."
+    if runs.diverged > OPEN_SHARE * runs.trials:
+        return f"Training blew up in {runs.diverged / runs.trials:.1%} of the runs."
+    if runs.undecided > OPEN_SHARE * runs.trials:
+        return (
+            f"In {d.stuck_probability:.1%} of the runs, no kink had reached the data after "
+            f"{runs.undecided_steps:,} steps or more. The probability that none ever does is only "
+            f"known to lie {interval}."
+        )
+    return (
+        f"The probability that no kink ever reaches the data is {d.stuck_probability:.1%} "
+        f"({interval})."
+    )
+
+
+def sections(d: "Diagnosis") -> dict[str, list[str]]:
+    return {
+        "The data": [_gap(d), _line(d, 0), _line(d, 1)],
+        "Assumption 5.16": [*_assumptions(d), _theorem(d)],
+        "Training": _training(d),
+        "What being stuck would cost": _cost(d),
+        "What to change": advice(d),
+    }
+
+
+def advice(d: "Diagnosis") -> list[str]:
+    items, slowest = [], d.runs.slowest_steps
+    slow = d.width > _NARROW and (slowest is None or slowest > _SLOW * d.width)
+    if not d.standardized and (slow or d.runs.diverged or abs(d.data.y).max() > 100):
+        items.append(
+            "Standardize x and y, and diagnose again. Their present position or scale can make "
+            "gradient descent slow or unstable, whatever the kinks do."
+        )
+    if not d.assumptions["P5"]:
+        return [*items, "The rows show no need for a bend. Linear regression may be all you need."]
+    items.append(
+        "Spread the kinks over the data through non-zero biases: for each neuron, pick the x of "
+        "a random row and start with b = -a x. No kink then has a gap to cross."
+    )
+    if d.theorem_applies:
+        items.append(
+            "Do not count on more neurons, more rows or more steps: the theorem covers all three."
+        )
+    return items
+
+
+def _interval(ends: tuple[float, float]) -> str:
+    return f"between {ends[0]:.1%} and {ends[1]:.1%}, with 95% confidence"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _gap(d: "Diagnosis") -> str:
+    left, right = d.gap
+    rows = _count(d.rows, "row") + ", in standardized units" * d.standardized
+    if d.rows_at_zero:
+        return f"{rows}, with {d.rows_at_zero:,} at exactly x = 0. There is no gap around 0."
+    if left is None:
+        return f"{rows}, all with x > 0. The gap around 0 is everything below {right:.4g}."
+    if right is None:
+        return f"{rows}, all with x < 0. The gap around 0 is everything above {left:.4g}."
+    return f"{rows}. The gap around 0 runs from {left:.4g} to {right:.4g}."
+
+
+def _line(d: "Diagnosis", index: int) -> str:
+    name, rows = ("Left of 0", "Right of 0")[index], d.side_rows[index]
+    slope, intercept, error = d.slopes[index], d.intercepts[index], d.intercept_errors[index]
+    if rows == 0:
+        return f"{name}: no rows."
+    start = f"{name}: {_count(rows, 'row')}"
+    if slope is None or intercept is None:
+        return f"{start} at a single x. Any line through the mean label there fits equally well."
+    doubt = "two rows give no standard error" if error is None else f"standard error {error:.2g}"
+    return f"{start}. Their line has slope {slope:.4g} and intercept {intercept:.4g} ({doubt})."
+
+
+def _assumptions(d: "Diagnosis") -> list[str]:
+    sample = d.rows >= LEAST_SAMPLE
+    no_gap = "a row sits at 0" if d.rows_at_zero else "chance alone could leave a gap this narrow"
+    wording = {  # What it asks, and the verdicts if it is met and if it is not.
+        "P1": ("Finite moments", "met, as by any finite set of rows", ""),
+        "P2": ("Two different x on each side", "met", "not met"),
+        "P3": ("A gap around 0", "looks met" if sample else "met", f"not met, since {no_gap}"),
+        "P4": (
+            "Lines through the origin",
+            "looks met, since no intercept can be told from 0",
+            "not met, since an intercept differs from 0",
+        ),
+        "P5": (
+            "A curve beats the lines",
+            "looks met" if sample else "met on these rows, which are too few to rule out noise",
+            "no sign of it",
+        ),
+    }
+    lines = sum(slope is not None for slope in d.slopes)
+    unknown = "an intercept is not 0, but the rows are too few to rule out noise"
+    if lines < sum(map(bool, d.side_rows)):
+        unknown = "a side has no unique line"
+    items = []
+    for name, (meaning, yes, no) in wording.items():
+        verdicts = {True: yes, False: no, None: f"open, since {unknown}"}
+        items.append(f"({name}) {meaning}: {verdicts[d.assumptions[name]]}.")
+    return items
+
+
+def _theorem(d: "Diagnosis") -> str:
+    if d.theorem_applies:
+        return (
+            "Theorem 2.3 applies as far as these rows can tell: if the intercepts really are 0, "
+            "the probability of getting stuck tends to 1 as the width n grows, given about n "
+            "squared rows."
+        )
+    failing = [f"({name})" for name, holds in d.assumptions.items() if not holds]
+    if False not in d.assumptions.values():
+        return "Theorem 2.3 does not apply to the rows as they are, since it needs (P4) exactly."
+    verdict = f"Theorem 2.3 does not apply: it needs {' and '.join(failing)}."
+    if failing == ["(P2)"] and 0 in d.side_rows:
+        verdict += " But Remark 5.44 says that its proof carries over to one-sided data like these."
+    return f"{verdict} The runs below do not rely on it."
+
+
+def _training(d: "Diagnosis") -> list[str]:
+    runs = d.runs
+    items = [
+        f"{_count(runs.trials, 'run')} of full-batch gradient descent on "
+        f"{'the rows with x other than 0' if d.rows_at_zero else 'these rows'}, from He's "
+        f"initialisation with zero biases, at width {d.width:,} and alpha = {d.alpha:g}.",
+        f"Each used its own step size bound h*. The median is {d.step_size_bound:.3g}.",
+        f"A kink reached the data in {runs.crossed:,}, and provably never will in "
+        f"{runs.certified:,}.",
+    ]
+    if runs.dead:
+        items.append(
+            f"In {runs.dead:,} of the latter, every ReLU ended up switched off on every row, so "
+            "the network is a constant."
+        )
+    if runs.undecided:
+        pace = "over 1e+12" if runs.slowest_steps is None else f"about {runs.slowest_steps:.2g}"
+        items.append(
+            f"{_count(runs.undecided, 'run')} stayed undecided after at least "
+            f"{_count(runs.undecided_steps or 0, 'step')}, and the interval allows for either "
+            f"ending. The slowest part of the error takes {pace} steps to shrink by a factor e."
+        )
+    if runs.diverged:
+        items.append(f"{_count(runs.diverged, 'run')} blew up first, which widens the interval.")
+    if d.rows_at_zero:
+        items.append(
+            f"So without the rows at 0, the probability would be {_interval(runs.interval)}. "
+            "With them, the kinks may still fail to reach any other row."
+        )
+    if runs.crossed or d.rows_at_zero:
+        items.append("A kink that reaches the data does not guarantee a good fit.")
+    return items
+
+
+def _cost(d: "Diagnosis") -> list[str]:
+    shape = "a single line" if 0 in d.side_rows else "a line on each side"
+    items = [
+        f"A stuck network is {shape}. Its loss (half the mean squared error) on these rows is at "
+        f"least {d.stuck_loss:.4g}."
+    ]
+    if d.cost_on_rows == 0:
+        return [*items, "No function does better on these rows, so being stuck costs nothing."]
+    if d.cost is None:
+        return [
+            *items,
+            f"The best function on these rows saves {d.cost_on_rows:.4g} of that. With fewer than "
+            f"{LEAST_SAMPLE} rows, there is no telling how much of the saving is fitted noise.",
+        ]
+    return [
+        *items,
+        f"A curve that does not fit the noise would save about {d.cost:.3g} of that (standard "
+        f"error {d.cost_error:.2g}), leaving {d.stuck_loss - d.cost:.3g}.",
+    ]

@@ -1,0 +1,230 @@
+"""The explorers as a reader meets them: from a file, with no kernel."""
+
+import json
+import re
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+
+import kinkbook as kb
+from kinkbook import widgets
+from kinkbook.widgets import _training
+from kinkbook.widgets._explorer import asset
+
+every_explorer = pytest.mark.parametrize("name", sorted(set(widgets.__all__) - {"show"}))
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+DRAGGED = kb.Dataset([-3.2, -1.5, -0.4, 0.7, 2.2, 2.9], [-1, 2.3, -0.5, 1.4, -2, 0.2])
+
+
+@cache
+def built(name):
+    explorer = getattr(widgets, name)()
+    return explorer, explorer.html()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    contexts, errors = [], []
+
+    def visit(body, **device):
+        file = tmp_path / "page.html"
+        head = '<!doctype html><meta charset="utf-8">'
+        head += '<meta name="viewport" content="width=device-width">'
+        file.write_text(head + body, encoding="utf-8")
+        contexts.append(browser.new_context(offline=True, **device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(file.as_uri())
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not errors
+
+
+def drawn(scope):
+    return scope.locator(".kinkbook-picture path").evaluate_all(
+        "paths => paths.map(path => path.getAttribute('d'))"
+    )
+
+
+def assert_shows(page, picture):
+    """The same words and marks as Python draws, up to one unit of rounding."""
+    words = page.locator(".kb-verdict").text_content().split()
+    assert words == f"{picture.verdict} {picture.detail}".split()
+    for found, expected in zip(drawn(page), re.findall(r' d="(.*?)"', picture.html()), strict=True):
+        found, expected = (np.int64(re.findall(r"-?\d+", path)) for path in (found, expected))
+        np.testing.assert_allclose(found, expected, atol=1)
+
+
+def set_sliders(page, explorer, values):
+    for slider in explorer.sliders:
+        if slider.name in values:
+            index = slider.values.index(values[slider.name])
+            page.get_by_role("slider", name=slider.label).fill(str(index))
+
+
+def for_script(net, data):
+    weights = {name: getattr(net, name).tolist() for name in "abw"}
+    return weights | {"c": net.c, "alpha": net.alpha}, np.c_[data.x, data.y].tolist()
+
+
+@pytest.mark.parametrize("alpha", [0, 0.2, -0.5])
+def test_script_trains_like_kinkbook(visit, alpha):
+    page = visit(f"<script>{asset('descent.js')}</script>")
+    steps, outcomes = [0, 1, 2, 10, 100, 1500], set()
+    for data, seed in product([kb.six_points(), kb.six_points(0.5), DRAGGED], range(4)):
+        net = kb.Initialization().draw(16, seed, alpha)
+        h = page.evaluate("args => stepSizeBound(...args)", list(for_script(net, data)))
+        assert h == pytest.approx(kb.step_size_bound(net, data), rel=1e-10)
+
+        found = page.evaluate("args => record(...args)", [*for_script(net, data), h / 2, steps])
+        run = kb.train(net, data, h / 2, steps[-1])
+        for name in "abcw":
+            weights = [network[name] for network in found["networks"]]
+            np.testing.assert_allclose(weights, getattr(run, name)[steps], atol=1e-9)
+        certified = run.crossing_step is None and kb.is_certified(run.network(), data, h / 2)
+        assert found["outcome"] == ("certified" if certified else run.outcome)
+        assert found["step"] == (run.crossing_step or steps[-1])
+        outcomes.add(found["outcome"])
+    assert {"crossed", "certified"} <= outcomes
+
+
+@pytest.mark.parametrize("alpha", [0, 0.2, -0.5])
+def test_script_first_certifies_at_the_same_step(visit, alpha):
+    page, compared = visit(f"<script>{asset('descent.js')}</script>"), 0
+    uneven = kb.Dataset([-2.5, -1.5, -0.5, 1, 2, 3], [-0.8, 2.2, -0.8, 1.2, -1.8, 1.2])
+    for data, seed in product([kb.six_points(), uneven], range(4)):
+        net = kb.Initialization().draw(16, seed, alpha)
+        h = kb.step_size_bound(net, data) / 2
+        run = kb.train(net, data, h, 3000, record_every=50)
+        states = [run.network(index) for index in range(len(run.steps))]
+        expected = [kb.is_certified(state, data, h) for state in states]
+        found = page.evaluate(
+            "cases => JSON.parse(cases).map(args => isCertified(...args))",
+            json.dumps([[*for_script(state, data), h] for state in states]),
+        )
+        assert found == expected
+        compared += len(set(expected)) == 2
+    assert compared >= 2
+
+
+def test_script_survives_divergence(visit):
+    page = visit(f"<script>{asset('descent.js')}</script>")
+    net, data = kb.Initialization().draw(16, seed=0), kb.six_points()
+    found = page.evaluate("args => record(...args)", [*for_script(net, data), 10, [0, 1, 1000]])
+    run = kb.train(net, data, 10, 1000)
+    assert run.diverged and len(found["networks"]) == 2 and found["outcome"] == run.outcome
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"width": 256, "shift": 0.1, "seed": 11, "step": 100},
+        {"width": 8, "alpha": -0.5, "seed": 3, "step": 0},
+        {"width": 32, "alpha": 0.2, "shift": -0.5, "initialization": "swapped"},
+    ],
+    ids=str,
+)
+def test_page_shows_the_same_run_as_jupyterlab(visit, values):
+    explorer, html = built("training")
+    page = visit(html)
+    set_sliders(page, explorer, values)
+    assert_shows(page, explorer.picture(**values))
+
+
+@pytest.mark.parametrize("how", ["mouse", "touch", "keyboard"])
+def test_moving_a_point_retrains_on_the_new_data(visit, how):
+    explorer, html = built("training")
+    page = visit(html, **(PHONE if how == "touch" else {}))
+    set_sliders(page, explorer, {"width": 16})
+    before, handle = drawn(page), page.get_by_role("button", name="Point at x = 1,")
+    box = page.locator("svg").first.bounding_box()
+    start, end = (
+        {
+            "x": box["x"] + box["width"] * (1 + x / _training.REACH) / 2,
+            "y": box["y"] + box["height"] * (1 - y / _training.REACH) / 2,
+        }
+        for x, y in [(1, 1), (0.8, 1.3)]
+    )
+    if how == "mouse":
+        page.mouse.move(**start)
+        page.mouse.down()
+        page.mouse.move(**end)
+        page.mouse.up()
+    elif how == "touch":
+        finger = page.context.new_cdp_session(page)
+        far = {"x": end["x"], "y": end["y"] - 40}  # A browser ignores a very short swipe.
+        for kind, at in [("Start", [start]), ("Move", [far]), ("Move", [end]), ("End", [])]:
+            finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": at})
+    else:
+        handle.focus()
+        for key in ["ArrowLeft"] * 2 + ["ArrowUp"] * 3:
+            page.keyboard.press(key)
+    page.get_by_role("button", name="Point at x = 0.8, y = 1.3.").wait_for()
+
+    data = kb.Dataset([-3, -2, -1, 0.8, 2, 3], [-1, 2, -1, 1.3, -2, 1])
+    run = _training.record(kb.Initialization().draw(16, seed=1), data, lambda share: None)
+    assert_shows(page, _training.draw_run(run, data, _training.STEPS[-1]))
+    page.get_by_role("button", name="Put the points back").click()
+    assert drawn(page) == before
+
+
+def test_points_stay_on_their_side_and_may_share_an_input(visit):
+    explorer, html = built("training")
+    page = visit(html)
+    set_sliders(page, explorer, {"width": 8})
+    for handle in page.locator(".kb-handle").all()[3:]:
+        handle.hover()
+        page.mouse.down()
+        page.mouse.move(1, 1)
+        page.mouse.up()
+    assert page.get_by_role("button", name="Point at x = 0.2, y = 2.4.").count() == 3
+    assert all(drawn(page)) and "NaN" not in page.locator(".kinkbook-picture").inner_html()
+
+
+def test_play_runs_from_the_start_and_pauses(visit):
+    page = visit(built("training")[1])
+    page.clock.install(time=0)
+    page.clock.pause_at(10)
+    step = page.get_by_role("slider", name="step")
+    last = drawn(page)
+    page.get_by_role("button", name="Play").press("Enter")
+    page.clock.run_for(550)
+    page.get_by_role("button", name="Pause").press("Enter")
+    page.clock.run_for(1000)
+    assert step.input_value() == "5" and drawn(page) != last
+    page.get_by_role("button", name="Play").press("Enter")
+    page.clock.run_for(20_000)
+    assert drawn(page) == last and page.get_by_role("button", name="Play").is_visible()
+
+
+@every_explorer
+def test_each_slider_answers_the_keyboard_with_pythons_picture(visit, name):
+    explorer, html = built(name)
+    page = visit(html)
+    for slider in explorer.sliders:
+        before, control = drawn(page), page.get_by_role("slider", name=slider.label)
+        index = slider.values.index(slider.start)
+        move, there, back = (
+            (-1, "ArrowLeft", "ArrowRight") if index else (1, "ArrowRight", "ArrowLeft")
+        )
+        control.press(there)
+        assert drawn(page) != before
+        assert control.get_attribute("aria-valuetext") == slider.texts[index + move]
+        assert_shows(page, explorer.picture(**{slider.name: slider.values[index + move]}))
+        control.press(back)
+
+
+@every_explorer
+def test_on_a_phone_a_tap_moves_one_of_two_copies(visit, name):
+    page = visit(2 * built(name)[1], **PHONE)
+    first, second = page.locator(".kinkbook-explorer").all()
+    before = drawn(first)
+    second.get_by_role("slider").first.tap(position={"x": 5, "y": 12})
+    assert drawn(second) != before and drawn(first) == before
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

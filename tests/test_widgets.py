@@ -1,0 +1,155 @@
+"""The explorers' drawing functions, and the ipywidgets callbacks that run them."""
+
+import re
+
+import ipywidgets
+import numpy as np
+import pytest
+
+import kinkbook as kb
+from kinkbook import widgets
+from kinkbook.widgets import _explorer, _step_size, _time_scales, _training
+from kinkbook.widgets._explorer import Explorer, Slider
+from kinkbook.widgets._notebook import widget
+from kinkbook.widgets._picture import Axis, Panel, Picture, number
+
+every_explorer = pytest.mark.parametrize("name", sorted(set(widgets.__all__) - {"show"}))
+
+
+def parts(box, kind):
+    own = [box] if isinstance(box, kind) else []
+    return own + [part for child in getattr(box, "children", ()) for part in parts(child, kind)]
+
+
+def shown(box):
+    (picture,) = (p for p in parts(box, ipywidgets.HTML) if "kinkbook-picture" in p._dom_classes)
+    return picture.value
+
+
+@every_explorer
+def test_each_callback_draws_the_picture_for_its_value(name):
+    explorer = getattr(widgets, name)()
+    box = widget(explorer)
+    first = shown(box)
+    controls = parts(box, ipywidgets.SelectionSlider)
+    for slider, control in zip(explorer.sliders, controls, strict=True):
+        for value in {slider.values[0], slider.values[-1]} - {slider.start}:
+            control.value = value
+            assert shown(box) == explorer.picture(**{slider.name: value}).html() != first
+        control.value = slider.start
+        assert shown(box) == first
+
+
+@every_explorer
+@pytest.mark.filterwarnings("error")
+def test_page_is_small_and_self_contained(name):
+    html = getattr(widgets, name)().html()
+    assert len(html.encode()) < 250_000
+    assert not re.search(r"https?:|\bsrc=|\bnan\b|\binf\b", html)
+
+
+def test_two_widgets_keep_their_own_state():
+    explorer = widgets.assumptions()
+    moved, untouched = widget(explorer), widget(explorer)
+    parts(moved, ipywidgets.SelectionSlider)[0].index = 0
+    assert shown(moved) != shown(untouched) == explorer.picture().html()
+
+
+def test_play_moves_the_step_and_training_shows_progress():
+    explorer = widgets.training()
+    box = widget(explorer)
+    parts(box, ipywidgets.Play)[0].value = 3
+    assert shown(box) == explorer.picture(step=3).html()
+
+    (bar,), seen = parts(box, ipywidgets.FloatProgress), []
+    bar.observe(lambda change: seen.append((change.new, bar.layout.visibility)), "value")
+    parts(box, ipywidgets.SelectionSlider)[1].index = 0
+    assert len(seen) > 10 and seen[-1] == (1, "visible")
+    assert bar.layout.visibility == "hidden"
+
+
+def test_one_output_carries_both_forms(monkeypatch):
+    bundles, captions = [], []
+    monkeypatch.setattr(_explorer, "publish", bundles.append)
+    monkeypatch.setattr(_explorer, "say", captions.append)
+    widgets.show(widgets.time_scales(), caption="Look\n    here.")
+    (bundle,) = bundles
+    assert set(bundle) == {"application/vnd.jupyter.widget-view+json", "text/html", "text/plain"}
+    assert captions == ["Look here."]
+    with pytest.raises(ValueError, match="caption"):
+        widgets.show(widgets.time_scales(), caption=" ")
+
+
+@pytest.mark.parametrize(("seed", "outcome"), [(0, "crossed"), (1, "certified")])
+def test_training_in_legs_is_one_run(seed, outcome):
+    data, start = kb.six_points(), kb.Initialization().draw(64, seed)
+    run = _training.record(start, data, lambda share: None)
+    whole = kb.train(start, data, run.step_size, _training.STEPS[-1], record_every=10_000)
+    assert np.array_equal(run.networks[-1].b, whole.b[-1])
+    assert run.outcome == kb.fate(start, data, run.step_size).outcome == outcome
+    assert run.step == (whole.crossing_step or whole.steps[-1])
+
+
+def test_reference_path_is_the_iteration():
+    state = kb.Quantities(kb.Initialization().draw(32, seed=0), kb.six_points(0.5))
+    step = np.eye(4) - 0.003 * state.A_ref @ state.M
+    expected = [np.linalg.matrix_power(step, k) @ state.v_bar for k in (0, 1, 500)]
+    assert np.allclose(_time_scales.reference_path(state, 0.003, np.array([0, 1, 500])), expected)
+
+
+@pytest.mark.parametrize("ratio", [0.5, 1, 1.75, 2.1])
+def test_fastest_error_follows_the_predicted_factor(ratio):
+    data, net = kb.six_points(), kb.Initialization().draw(16_384, seed=0)
+    run = kb.train(net, data, ratio * kb.step_size_bound(net, data), steps=4)
+    assert np.allclose(_step_size.fastest_error(run), (1 - ratio) ** run.steps, atol=0.02)
+
+
+def test_step_size_goes_from_safe_to_divergence():
+    verdicts = [widgets.step_size().picture(ratio=r).verdict for r in (1, 1.9, 2.1, 6)]
+    assert verdicts == ["Safe", "Overshoots", "Unstable", "Diverges"]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, [True, True, True, True, True]),
+        ({"y1": 0, "y2": 2}, [True, True, True, True, True]),
+        ({"inputs": "one left"}, [True, False, True, None, True]),
+        ({"inputs": "also 0"}, [True, True, False, True, True]),
+        ({"y3": 2}, [True, True, True, False, True]),
+        ({"y1": 0, "y2": 0, "y3": 0}, [True, True, True, True, False]),
+    ],
+)
+def test_assumptions_break_one_at_a_time(change, expected):
+    picture = widgets.assumptions().picture(**change)
+    assert [holds for _, holds in picture.checks] == expected
+    assert (picture.verdict == "Covered") == all(expected)
+
+
+def test_marks_land_where_the_axes_say():
+    panel = Panel("", Axis("x", -1, 1, []), Axis("y", 1, 100, [], log=True), alt="")
+    panel.line([-1, 0, np.nan, 1, np.inf], [1, 10, 1, 100, 100], "red")
+    assert 'd="M0 1000h0L500 500M1000 0h0L100000 0"' in panel.html()
+
+
+def test_text_stays_text():
+    text = "<b>&</script>"
+
+    def draw(word):
+        panel = Panel(word, Axis(word, 0, 1, []), Axis(word, 0, 1, []), alt=word)
+        panel.dots(0, 0, "red", label=word)
+        return Picture([panel], word, word, checks=[(word, True)])
+
+    html = Explorer(text, [Slider("word", text, [text], text)], draw).html()
+    assert text not in html and html.count("</script>") == 1
+
+
+def test_slider_must_start_at_one_of_its_values():
+    with pytest.raises(ValueError, match="width starts at 3"):
+        Slider("width", "width", [1, 2], 3)
+
+
+def test_numbers_read_well():
+    values = [-0.0, -0.012345, 16_384, 2843.2, 1e-4, 1.25e-7, 1e5]
+    texts = ["0", "−0.0123", "16,384", "2,840", "10⁻⁴", "1.25·10⁻⁷", "10⁵"]
+    assert [number(value) for value in values] == texts

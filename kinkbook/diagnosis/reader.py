@@ -38,7 +38,8 @@ def read_columns(path: Path, x: str | None = None, y: str | None = None) -> Colu
     chosen = _choose(names, x, y, line)
 
     # pandas would pad a short row, and it counts records where an editor counts lines.
-    positions, lines = [], []
+    positions: list[int] = []
+    lines: list[int] = []
     for position, line, cells in records:
         if len(cells) != len(names):
             raise ValueError(
@@ -169,7 +170,7 @@ def _numbers(cells: np.ndarray, name: str, lines: list[int]) -> Array:
     elif _GROUPED.fullmatch(cell):
         cause = f"{_quote(cell)} is not a number. Use a decimal point and no thousands separator"
     else:
-        cause = f"{_quote(cell)} is not a finite number"
+        cause = f"{_quote(cell)} is not a plain number such as -12, 0.5 or 1e-3"
     more = f" ({bad.size:,} cells of this column cannot be used)" * (bad.size > 1)
     raise ValueError(f"line {lines[bad[0]]}, column {_quote(name)}: {cause}{more}")
 

@@ -86,7 +86,7 @@ class System(NamedTuple):
     def dead(self, sigma: Array) -> NDArray[np.bool_]:
         """Whether every neuron is a ReLU that is off on every row, so that none ever moves."""
         responsive = self.R.reshape(-1, 2, 2).any(axis=(0, 2))
-        return ~(sigma.any(axis=(2, 3)) & responsive).any(axis=1)
+        return np.count_nonzero(sigma[:, responsive], axis=(1, 2, 3)) == 0
 
 
 def _growth(totals: Array) -> Array:

@@ -40,6 +40,6 @@ def draw_diagnosis(ax: Axes, result: Diagnosis, names: tuple[str, str] = ("x", "
         ax.errorbar(0, intercept, 2 * (error or 0), fmt="o", ms=3, capsize=3, color=colors.THEORY)
     ax.plot(0, 0, "+", color=colors.KINKS, markersize=11, zorder=5, label="kinks at the start")
     ax.set_xlim(low, high)
-    for set_label, name in zip((ax.set_xlabel, ax.set_ylabel), names, strict=True):
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
         printable = "".join(letter if letter.isprintable() else " " for letter in name[:80])
-        set_label(printable + " (standardized)" * result.standardized, parse_math=False)
+        axis.set_label_text(printable + " (standardized)" * result.standardized, parse_math=False)

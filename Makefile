@@ -11,19 +11,29 @@ export VECLIB_MAXIMUM_THREADS := 1
 # Results are shared within one build and its tests, and computed again in the next.
 book test: export KINKBOOK_CACHE := $(CURDIR)/_build/results
 
-.PHONY: book test lab benchmark clean
+.PHONY: book lint test extras lab benchmark clean
 
-# Sphinx cannot see a change in kinkbook/, so every build runs every notebook.
+# Section 6 goes first, or notebooks that run side by side would each compile and compute it.
 book: $(READY)
 	rm -rf _build
+	$(BIN)/python -c "from kinkbook.experiments.section6 import section6; section6(progress=True)"
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going
 
-test: $(READY)
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest tests -n 2
+
+# The build compiles the kernels and computes Section 6, so the tests find both done.
+# The browser tests come last, so that a notice of a missing Chromium stays on the screen.
+test: lint book
+	$(BIN)/pytest tests --ignore tests/browser -n 2 --dist worksteal -rfEs
 	$(BIN)/pytest chapters --nbval --nbval-current-env -n 2 --dist loadscope
+	$(BIN)/pytest tests/browser -n 2 -rfEs
+
+# Optional: without PyTorch, the tests that compare with it are skipped.
+extras: $(READY)
+	$(BIN)/python -m pip install --quiet torch==2.13.0
 
 lab: $(READY)
 	$(BIN)/jupyter-lab chapters/index.ipynb

@@ -1,12 +1,16 @@
 title: kinkbook
 author: the kinkbook contributors
 only_build_toc_files: true
-exclude_patterns: [.venv, _build, build, "**.ipynb_checkpoints"]
+exclude_patterns: [".*", _build, build, "**.ipynb_checkpoints"]
 
 execute:
   execute_notebooks: force
   timeout: 900
   stderr_output: error
+
+# Unused, and its extension would make Sphinx read the pages one at a time.
+latex:
+  use_jupyterbook_latex: false
 
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
@@ -17,9 +21,11 @@ html:
     master's thesis, University of Stuttgart, 2019.
 
 sphinx:
+  local_extensions: {_fresh_build: chapters}
   config:
     # Jupyter Book's own list, less sphinx_thebe, whose script throws an error on every page.
     extensions:
+      - _fresh_build
       - jupyter_book
       - myst_nb
       - sphinx.ext.autodoc
@@ -34,7 +40,10 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_preserve_defaults: true
     autodoc_typehints: none
+    html_context: {default_mode: auto}
     html_show_copyright: false
+    # A page opened from file:// may not fetch the other pages for excerpts.
+    html_show_search_summary: false
     html_static_path: [chapters/_static]
     html_css_files: [kinkbook.css]
     html_theme_options:

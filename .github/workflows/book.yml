@@ -15,8 +15,12 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: .ci/run
-      - run: make book
+      - name: Install PyTorch's CPU build
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+      - name: Build the book and test it
+        run: .ci/run
       - uses: actions/upload-artifact@v4
         with:
           name: book

@@ -1,11 +1,14 @@
-"""A headless Chromium for the tests in this folder."""
+"""A headless Chromium and the built book, for the tests in this folder."""
 
 import os
 import shutil
+from pathlib import Path
 
+import _fresh_build
 import pytest
 from playwright.sync_api import sync_playwright
 
+ROOT = Path(__file__).parents[2]
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
 STAY_OFFLINE = [
     "--disable-background-networking",
@@ -34,3 +37,14 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=program, args=STAY_OFFLINE)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def book():
+    """The folder of the built book, which must come from the present sources."""
+    folder = ROOT / "_build" / "html"
+    if not _fresh_build.is_fresh(folder, ROOT):
+        pytest.fail(
+            "The book is missing or older than its sources: run `make book`.", pytrace=False
+        )
+    return folder

@@ -2,6 +2,7 @@
 
 from kinkbook.diagnosis.result import Diagnosis, diagnose
 from kinkbook.experiments.estimate import Estimate, crossing_probability
+from kinkbook.model.compression import compress
 from kinkbook.model.data import Dataset, six_points
 from kinkbook.model.initialization import Initialization
 from kinkbook.model.network import Network
@@ -26,6 +27,7 @@ __all__ = [
     "Outcome",
     "Quantities",
     "Trajectory",
+    "compress",
     "crossing_probability",
     "diagnose",
     "fate",

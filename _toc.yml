@@ -39,9 +39,41 @@ parts:
         title: "Notation"
       - file: chapters/errata
         title: "Errata"
+  - caption: Beyond the thesis
+    chapters:
+      - file: chapters/sharp-certificate
+        title: "A sharper certificate"
+      - file: chapters/crossing-law
+        title: "The law behind Figure 5"
+      - file: chapters/variance-map
+        title: "A map of the variances"
+      - file: chapters/your-data
+        title: "Your data"
+      - file: chapters/after-crossing
+        title: "After the crossing"
+      - file: chapters/cures
+        title: "Cures"
+      - file: chapters/cures-further
+        title: "Scaling, depth and dimension"
+  - caption: The other side
+    chapters:
+      - file: chapters/spline-1-paradox
+        title: "The paradox"
+      - file: chapters/spline-2-random-network
+        title: "A random network is a spline"
+      - file: chapters/spline-3-early-stopping
+        title: "Early stopping is almost ridge"
+      - file: chapters/spline-4-weight-decay
+        title: "Weight decay counts kinks"
+      - file: chapters/spline-5-tasks
+        title: "Tasks share kinks"
+      - file: chapters/spline-6-stuck-to-spline
+        title: "From stuck to spline"
   - caption: Reference
     chapters:
       - file: chapters/reference/api
       - file: chapters/reference/command
       - file: chapters/reference/results
+      - file: chapters/reference/diagnose
+      - file: chapters/reference/pytorch
       - file: chapters/reference/benchmark

@@ -7,6 +7,7 @@ from kinkbook.model.data import Dataset, six_points
 from kinkbook.model.initialization import Initialization
 from kinkbook.model.network import Network
 from kinkbook.theory.certificates import is_certified
+from kinkbook.theory.law import predicted_probability
 from kinkbook.theory.quantities import Quantities, step_size_bound
 from kinkbook.training.dense import Trajectory, train
 from kinkbook.training.engine import fate
@@ -32,6 +33,7 @@ __all__ = [
     "diagnose",
     "fate",
     "is_certified",
+    "predicted_probability",
     "six_points",
     "step_size_bound",
     "train",

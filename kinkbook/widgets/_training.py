@@ -12,7 +12,7 @@ from kinkbook import Dataset, Initialization, Network, Outcome, six_points
 from kinkbook.plots import colors
 from kinkbook.theory.certificates import is_certified
 from kinkbook.theory.quantities import regression_lines, step_size_bound
-from kinkbook.training.dense import train
+from kinkbook.training.compiled import train_many
 from kinkbook.widgets._explorer import Explorer, Slider, asset
 from kinkbook.widgets._picture import Axis, Panel, Picture
 
@@ -56,17 +56,11 @@ class Run:
 
 def record(start: Network, data: Dataset, progress: Callable[[float], None]) -> Run:
     h = SHARE_OF_BOUND * step_size_bound(start, data)
-    networks, outcome, step = [start], Outcome.UNDECIDED, STEPS[-1]
-    for done, goal in zip(STEPS, STEPS[1:], strict=False):
-        leg = train(networks[-1], data, h, goal - done, record_every=goal - done)
-        if outcome is Outcome.UNDECIDED and leg.outcome is not Outcome.UNDECIDED:
-            outcome = leg.outcome
-            step = done + int(leg.steps[-1] if leg.crossing_step is None else leg.crossing_step)
-        if leg.diverged:
-            break
-        networks.append(leg.network())
-        if goal > STEPS[-1] / 20:
-            progress(goal / STEPS[-1])
+    progress(0.1)  # Training is quick, but its first use compiles it.
+    (run,) = train_many([start], data, h, STEPS[-1], record=STEPS, workers=1)
+    progress(0.7)
+    networks = [run.network(i) for i, step in enumerate(run.steps) if step in STEPS]
+    outcome, step = run.outcome, run.crossing_step or int(run.steps[-1])
     if outcome is Outcome.UNDECIDED and is_certified(networks[-1], data, h):
         outcome = Outcome.CERTIFIED
     return Run(networks, h, outcome, step)

@@ -258,7 +258,6 @@ def test_the_search_catches_a_planted_unsound_constant(verdict, criterion, plant
     assert any(run.crossing_step for _, _, run, _ in runs)
 
 
-@pytest.mark.xfail(reason="the plain certificate computes M^½ inaccurately in extreme units")
 def test_in_extreme_units_the_twins_agree_and_nothing_certified_crosses():
     """M has a condition number of 10¹⁴ or more, although A_ref M is harmless."""
     seeds, tested = [350, 454, *range(40 * EFFORT)], 0  # Two that defeat an eigensolver's M^½.
@@ -284,7 +283,6 @@ def first_step_crosses(a, w, data, h):
     return not all(data.gap[0] < kink < data.gap[1] for kink in kinks)
 
 
-@pytest.mark.xfail(strict=True, reason="the margin for û overlooks cancellation in v and in û⁰")
 @pytest.mark.parametrize("verdict", [plain, compiled])
 @pytest.mark.parametrize("lost_in", ["weights", "labels"])
 def test_an_error_that_rounds_to_zero_gets_no_false_certificate(verdict, lost_in):

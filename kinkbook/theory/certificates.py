@@ -18,7 +18,7 @@ from kinkbook import _validate
 from kinkbook._validate import Array
 from kinkbook.model.data import Dataset
 from kinkbook.model.network import Network
-from kinkbook.theory.quantities import SIGNS, Quantities, matrix_root, stack_matrices
+from kinkbook.theory.quantities import SIGNS, Quantities, stack_matrices, stack_vectors
 
 CRITERIA = ("sharp", "thesis")
 
@@ -68,15 +68,16 @@ def drift_bound(
     _validate.leak(net.alpha)
     check_criterion(criterion)
     state = Quantities(net, data)
-    for side in (state.M[::2, ::2], state.M[1::2, 1::2]):
+    sides = state.M[::2, ::2], state.M[1::2, 1::2]
+    for side in sides:
         if not np.linalg.det(side) > DETERMINANT_RATIO * side[0, 0] * side[1, 1]:
             return None
-    root = matrix_root(state.M)
+    root = stack_matrices(*map(_root, sides))
     rates, modes = np.linalg.eigh(root @ state.A_ref @ root)
     if not (rates[0] > EIGENVALUE_RATIO * rates[-1] and h * rates[-1] * SAFETY < 2):
         return None
     inverse = np.linalg.inv(root)
-    noise = ROUNDING * np.abs(inverse) @ (np.abs(state.u_hat_0) + np.abs(state.M) @ np.abs(state.v))
+    noise = ROUNDING * np.abs(inverse) @ _summand_sizes(state, net, data)
     amplitudes = np.abs(modes.T @ inverse @ state.u_hat) + noise.sum()  # Of M^½v̄, mode by mode.
     theta = np.abs(np.stack([net.a, net.b, net.w], axis=1))
     bound = _sharp if criterion == "sharp" else _thesis
@@ -86,6 +87,20 @@ def drift_bound(
 def check_criterion(criterion: str) -> None:
     if criterion not in CRITERIA:
         raise ValueError(f"certificate must be 'sharp' or 'thesis', not {criterion!r}")
+
+
+def _root(side: Array) -> Array:
+    """M_σ^½ in closed form. An eigensolver loses the small entries if x is far from 1 in size."""
+    area = np.sqrt(np.linalg.det(side))
+    return (side + area * np.eye(2)) / np.sqrt(np.trace(side) + 2 * area)
+
+
+def _summand_sizes(state: Quantities, net: Network, data: Dataset) -> Array:
+    """A bound on û with every summand made positive, which sets the size of its rounding error."""
+    norms = [np.sqrt(np.diag(state.Sigma[sign])) for sign in SIGNS]
+    lines = np.abs(state.B) @ stack_vectors(*(norm[:2] * norm[2] for norm in norms))
+    lines[2:] += abs(net.c) + np.abs(data.y[data.weights > 0]).max()
+    return np.abs(state.M) @ lines
 
 
 def _sharp(

@@ -26,6 +26,7 @@ class Margins(NamedTuple):
     rounding: float
     epsilon: float
     delta: float
+    largest_label: float = 0.0  # Of the data at hand. It sets the rounding error of û⁰.
 
 
 # The 4×4 slices of a scratch array. Those marked with a side come once for each.
@@ -200,7 +201,13 @@ def _thesis_kappa(work: Array, z: Array, h: float, margins: Margins) -> float:
 
 @_kernel
 def _amplitudes(
-    moments: Array, v: tuple[float, ...], work: Array, margins: Margins, z: Array
+    moments: Array,
+    v: tuple[float, ...],
+    c: float,
+    alpha: float,
+    work: Array,
+    margins: Margins,
+    z: Array,
 ) -> bool:
     """Fill z with the sizes of the modes of M^½v̄. False if M is too nearly singular."""
     noise = 0.0
@@ -221,8 +228,12 @@ def _amplitudes(
         for mode in range(4):
             z[mode] += work[MODES, i, mode] * (top * r + off * s)
             z[mode] += work[MODES, j, mode] * (off * r + bottom * s)
-        noise += (top + abs(off)) * (abs(xy) + abs(xx * p) + abs(x * q))
-        noise += (bottom + abs(off)) * (abs(y) + abs(x * p) + abs(one * q))
+        p_size, q_size = 0.0, abs(c) + margins.largest_label  # With no cancellation in any sum.
+        for sigma, share in ((SIGMA + side, 1.0), (SIGMA + 1 - side, abs(alpha))):
+            p_size += share * np.sqrt(work[sigma, 0, 0] * work[sigma, 2, 2])
+            q_size += share * np.sqrt(work[sigma, 1, 1] * work[sigma, 2, 2])
+        noise += (top + abs(off)) * (xx * p_size + abs(x) * q_size)
+        noise += (bottom + abs(off)) * (abs(x) * p_size + one * q_size)
     for mode in range(4):
         z[mode] = abs(z[mode]) + margins.rounding * noise
     return True
@@ -278,7 +289,7 @@ def certify(
         if not (least > margins.eigenvalue_ratio * greatest and h * greatest * margins.safety < 2):
             continue
         v = _lines(basis[trial], bias[trial], alpha)
-        if not _amplitudes(moments[trial], v, work, margins, z):
+        if not _amplitudes(moments[trial], v, bias[trial], alpha, work, margins, z):
             continue
         if sharp:
             epsilon = min(margins.epsilon, 1 / (h * greatest) - 0.5)

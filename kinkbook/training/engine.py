@@ -37,7 +37,7 @@ from kinkbook.training.settings import EarlyStopping, Fate, Optimizer, Outcome, 
 OUTCOMES = tuple(Outcome)  # Indexed by the kernels' codes.
 
 _MARGINS = _stopping.Margins(
-    *(getattr(certificates, name.upper()) for name in _stopping.Margins._fields)
+    *(getattr(certificates, name.upper()) for name in _stopping.Margins._fields[:-1])
 )
 _WORK_PER_ROUND = 2**25  # In lane steps, which keeps a round near 0.1 s, and so interruptible.
 
@@ -116,6 +116,7 @@ class Engine:
             missing = "negative" if np.isinf(left) else "positive"
             raise ValueError(f"the data must lie on both sides of 0, but no x is {missing}")
         self._terms = moment_terms(support.x, support.y)
+        self._largest_label = float(np.abs(support.y[support.weights > 0]).max())
         self._optimizer = optimizer
         self._draw_order, self._drawable = _draw_order(support, optimizer.batch_size)
         draw_terms = self._terms[self._draw_order].sum(axis=1)
@@ -225,7 +226,8 @@ class Engine:
             advance(trials, live, problem, step, stop)
             step, live = stop, live[trials.outcome[live] == _stepping.RUNNING]
             if criterion and step in (checkpoint, limit):
-                live = end(certified(trials, live, problem, criterion), _stepping.CERTIFIED)
+                verdicts = certified(trials, live, problem, criterion, self._largest_label)
+                live = end(verdicts, _stepping.CERTIFIED)
                 checkpoint = next(checkpoints)
             if rule and step > 0 and step % rule.every == 0:
                 errors = np.empty(live.size)
@@ -241,12 +243,13 @@ class Engine:
 
 
 def certified(
-    trials: Trials, live: Integers, problem: Problem, criterion: str
+    trials: Trials, live: Integers, problem: Problem, criterion: str, largest_label: float
 ) -> NDArray[np.bool_]:
     """Which of the live trials the criterion certifies as they stand."""
     verdicts = np.zeros(live.size, np.bool_)
     gap, sharp = (problem.left, problem.right), criterion == "sharp"
-    _stopping.certify(*trials[:6], live, problem.alpha, gap, sharp, _MARGINS, verdicts)
+    margins = _MARGINS._replace(largest_label=largest_label)
+    _stopping.certify(*trials[:6], live, problem.alpha, gap, sharp, margins, verdicts)
     return verdicts
 
 

@@ -50,6 +50,6 @@ def spline() -> Explorer:
     sliders = [
         Slider("width", "width n", [8, 16, 64, 256, 2048, 16_384], 16),
         Slider("smoothing", "smoothing λ", [0.001, 0.01, 0.1, 1], 0.01),
-        Slider("spread", "spread R of the kinks", [0.5, 1.5, 2, 3, 6, 12], 3),
+        Slider("spread", "spread R", [0.5, 1.5, 2, 3, 6, 12], 3),
     ]
     return Explorer("A random network and its spline", sliders, _draw)

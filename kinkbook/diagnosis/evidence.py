@@ -53,6 +53,7 @@ def losses(sides: Sequence[Side]) -> Losses:
         # The fitted line has absorbed one noise variance for each of its parameters.
         total += signal.sum() + side.parameters * (counts @ noise) / len(side.x)
         variance += 2 * np.sum(counts / (counts - 1) * noise**2) + 4 * max(signal @ noise, 0)
+        variance += counts @ (signal / counts - signal.sum() / len(side.x)) ** 2  # Where x fell.
     unit = stuck_loss / (2 * rows)
     cost = float(np.clip(total * unit, 0, stuck_loss))
     return Losses(stuck_loss, on_rows, cost, float(np.sqrt(variance) * unit))

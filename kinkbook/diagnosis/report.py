@@ -76,7 +76,7 @@ def advice(d: "Diagnosis") -> list[str]:
     )
     if d.theorem_applies:
         items.append(
-            "Do not count on more neurons, more rows or more steps: the theorem covers all three."
+            "Do not count on more steps, or on more rows and a wider net: the theorem covers both."
         )
     return items
 

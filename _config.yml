@@ -21,11 +21,12 @@ html:
     master's thesis, University of Stuttgart, 2019.
 
 sphinx:
-  local_extensions: {_fresh_build: chapters}
+  local_extensions: {_fresh_build: chapters, _statement_links: chapters}
   config:
     # Jupyter Book's own list, less sphinx_thebe, whose script throws an error on every page.
     extensions:
       - _fresh_build
+      - _statement_links
       - jupyter_book
       - myst_nb
       - sphinx.ext.autodoc

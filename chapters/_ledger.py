@@ -126,7 +126,7 @@ def statements(paths: list[Path] | None = None) -> dict[str, Statement]:
         for box in _BOX.finditer(text):
             if box["name"] in found:
                 raise ValueError(f"{box['name']} is stated twice")
-            uses = re.findall(r"\(#([\w-]+)\)", "".join(_USES.findall(box["body"])))
+            uses = re.findall(r"#([\w-]+)\)", "".join(_USES.findall(box["body"])))
             found[box["name"]] = Statement(
                 box["name"], box["title"] or "", box["label"], path, uses
             )

@@ -5,6 +5,7 @@ from pathlib import Path
 import nbformat
 import pytest
 import yaml
+from _statement_links import LINK
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(
@@ -41,3 +42,21 @@ def test_contents_list_every_page_once():
     listed = listed_files(yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8")))
     present = [path.relative_to(ROOT).with_suffix("").as_posix() for path in PAGES]
     assert sorted(listed) == sorted(present)
+
+
+def test_links_to_statements_name_their_notebook_for_jupyterlab():
+    prose = {
+        path.name: "\n".join(
+            cell.source
+            for cell in nbformat.read(path, as_version=4).cells
+            if cell.cell_type == "markdown"
+        )
+        for path in NOTEBOOKS
+    }
+    links = [(name, link) for name, text in prose.items() for link in LINK.finditer(text)]
+    astray = [
+        (name, link[0])
+        for name, link in links
+        if f"({link['label']})=" not in prose[link["notebook"] or name]
+    ]
+    assert links and not astray

@@ -2,8 +2,8 @@
 
 import pytest
 
+from kinkbook.widgets import spline
 from kinkbook.widgets._notebook import widget
-from kinkbook.widgets._spline import spline
 
 SMOOTHINGS = spline().sliders[1].values
 

@@ -51,7 +51,8 @@ def _step_time(width: int, batch_size: int | None, steps: int, trials: int) -> f
 
 def steps() -> Iterator[Row]:
     for width in (16, 2048, 65536):
-        yield Row(f"One GD step, n = {width:,}", _step_time(width, None, 40_000, 384), "ns", 3)
+        count = max(40_000, 4 * width)  # Long enough to stand out from drawing the networks.
+        yield Row(f"One GD step, n = {width:,}", _step_time(width, None, count, 384), "ns", 3)
     yield Row("One SGD step, n = 2,048", _step_time(2048, 16, 10_000, 384), "ns")
 
 

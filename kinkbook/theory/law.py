@@ -44,7 +44,7 @@ def predicted_probability(
 
     This is Heuristic L.4, for full-batch gradient descent at h* without early stopping. It is
     asymptotic in n and N, and is no bound. It needs the slopes to settle long before the
-    intercepts, so a small c_a or an |α| near 1 calls for larger widths. It also needs the sample
+    intercepts, so a small c_a or an α near ±1 calls for larger widths. It also needs the sample
     to see every point that matters many times. The expectation is taken over a fixed set of
     quasi-random points, which typically errs by less than 0.2% of the value.
 

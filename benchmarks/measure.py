@@ -45,16 +45,23 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+# A process inherits its parent's peak memory, so a small go-between starts the measured one.
+_GO_BETWEEN = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=sys.stderr, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
 def run_python(*arguments: str, compiled: bool = True) -> Usage:
     """Run a new interpreter in an empty folder; unless ``compiled``, with an empty numba cache."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | ({} if compiled else {"NUMBA_CACHE_DIR": folder})
-        command, start = [sys.executable, *arguments], time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
-        if status:
-            log.seek(0)
-            raise RuntimeError(log.read().decode())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
+        command, start = [sys.executable, "-c", _GO_BETWEEN, *arguments], time.perf_counter()
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    cpu_seconds, peak = map(float, done.stdout.split())
+    return Usage(seconds, cpu_seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)

@@ -1,5 +1,8 @@
 """Two-layer (Leaky)ReLU networks whose kinks get stuck: the code behind the book.
 
+Imports run one way: model, theory, training, experiments, diagnosis, plots, then widgets and cli.
+The public names are listed in ``_api``.
+
 The names load on first use, so that the command can answer, and be interrupted, at once.
 """
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -19,10 +18,9 @@ from kinkbook.model.data import MAX_SAMPLE_SIZE, Dataset
 from kinkbook.model.initialization import MAX_WIDTH, Initialization
 from kinkbook.training.batches import stream_states
 from kinkbook.training.engine import OUTCOMES, Engine, Fates, Starts
-from kinkbook.training.settings import Optimizer
+from kinkbook.training.settings import Optimizer, thread_count
 
 MAX_TRIALS = 10**9
-MAX_WORKERS = 1024
 
 _BLOCK = 1250  # Trials in one task.
 _CHUNK_NUMBERS = 2**16  # Neurons or sample weights drawn at once.
@@ -127,10 +125,9 @@ def check_point(
     _validate.leak(alpha)
     _validate.integer("trials", trials, most=MAX_TRIALS)
     _validate.integer("seed", seed, least=0)
-    if workers is not None:
-        _validate.integer("workers", workers, most=MAX_WORKERS)
-        if executor is not None:
-            raise ValueError("give either workers or an executor, not both")
+    thread_count(workers)
+    if workers is not None and executor is not None:
+        raise ValueError("give either workers or an executor, not both")
 
 
 def crossing_probability(
@@ -178,16 +175,12 @@ def crossing_probability(
     )
     if executor is not None:
         return _gather(experiment, executor, None, progress)
-    threads, cancel = ThreadPoolExecutor(workers or _cores()), threading.Event()
+    threads, cancel = ThreadPoolExecutor(thread_count(workers)), threading.Event()
     try:
         return _gather(experiment, threads, cancel, progress)
     finally:
         cancel.set()
         threads.shutdown(wait=False)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _tally(experiment: Experiment, block: range, cancel: threading.Event | None) -> list[int]:

@@ -1,1 +1,1 @@
-"""What the thesis derives from a network and its data, without training it."""
+"""What can be derived from a network and its data, without training it."""

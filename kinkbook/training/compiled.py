@@ -1,6 +1,5 @@
 """The dense trainer, compiled: many long full-batch runs, which go on after a crossing."""
 
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -16,7 +15,7 @@ from kinkbook.model.softplus import SoftplusNetwork
 from kinkbook.training import _compiled
 from kinkbook.training.dense import MAX_RECORDED_WEIGHTS, Trajectory
 from kinkbook.training.rules import Adam, Rule, check_rule, check_schedule
-from kinkbook.training.settings import MAX_STEPS
+from kinkbook.training.settings import MAX_STEPS, thread_count
 
 _WORK_PER_CALL = 2**25  # In neurons times points times steps. Between calls a run can be stopped.
 
@@ -82,7 +81,7 @@ def train_many(
     decay = _validate.not_negative("weight_decay", weight_decay)
     beta = 0.0 if sharpness is None else _validate.positive("sharpness", sharpness)
     switches = bool(outputs_only), bool(stop_at_crossing)
-    threads = os.cpu_count() if workers is None else _validate.integer("workers", workers)
+    threads = thread_count(workers)
     cancel = threading.Event()
 
     def train_one(net: Network, data: Dataset, h: float) -> Trajectory:

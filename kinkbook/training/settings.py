@@ -1,5 +1,6 @@
 """How a run is trained and stopped, and the ways in which it can end."""
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +9,7 @@ from kinkbook.theory.certificates import check_criterion
 
 MAX_BATCH_SIZE = 4096
 MAX_STEPS = 2**62
+MAX_WORKERS = 1024
 
 
 class Outcome(StrEnum):
@@ -94,3 +96,10 @@ def step_limit(width: int, alpha: float) -> int:
     """The default limit. At h*, the slowest mode takes a time proportional to n·cond(B)²."""
     condition = (1 + abs(_validate.leak(alpha))) / (1 - abs(alpha))
     return int(10_000 * (width + 16) * min(condition**2, 100))
+
+
+def thread_count(workers: int | None) -> int:
+    """The threads asked for; by default one for each core that this process may use."""
+    if workers is not None:
+        return _validate.integer("workers", workers, most=MAX_WORKERS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -270,6 +270,7 @@ def _add_group(
     xx1, x1, _, xy1, y1 = _row(terms, first)
     xx2, x2, _, xy2, y2 = _row(terms, first + 1)
     xx3, x3, _, xy3, y3 = _row(terms, first + 2)
+    kept = 0.0 if fresh else 1.0  # A branch in the loop would become masked stores, slow in AVX2.
     for lane in range(lanes):
         packed = words[COUNTS + lane]
         packed += packed >> np.uint64(32)
@@ -289,7 +290,7 @@ def _add_group(
         )
         for term in range(5):
             to = at + term * LANES + lane
-            tile[to] = sums[term] if fresh else tile[to] + sums[term]
+            tile[to] = sums[term] + kept * tile[to]
 
 
 @_inlined
@@ -440,7 +441,7 @@ def _watch_hulls(neurons: Array) -> int:
     x, y = np.empty(count), np.empty(count)
     for i in range(count):
         x[i], y[i] = neurons[i, 1] / neurons[i, 0], neurons[i, 2] / neurons[i, 0]
-    order, chain = np.argsort(x), np.empty(count, np.int64)
+    order, chain = np.argsort(x, kind="mergesort"), np.empty(count, np.int64)
     is_vertex = np.zeros(count, np.bool_)
     for side in range(2):
         for up in (1.0, -1.0):  # The upper and the lower monotone chain.

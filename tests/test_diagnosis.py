@@ -80,6 +80,23 @@ def test_two_sided_runs_agree_with_the_engine(alpha):
     assert list(state.outcome == CERTIFIED) == [fate.outcome == "certified" for fate in fates]
 
 
+@pytest.mark.parametrize("alpha", [0, 0.2, -2])
+def test_the_certificate_is_the_plain_one_at_most_a_little_stricter(alpha):
+    data = P.shifted(0.05)
+    system, state, _ = starts(data, alpha, 40, width=24)
+    verdicts = []
+    for allowance in (50, 400, 1600, 12_800):
+        advance(system, state, np.flatnonzero(state.outcome == RUNNING), allowance)
+        many = system.certified(state.sigma, state.c, state.step_size, state.room)
+        for trial in np.flatnonzero(state.outcome == RUNNING):
+            a, b, w = state.theta[trial].T
+            net = kb.Network(a, b, state.c[trial], w, alpha)
+            verdicts.append((many[trial], kb.is_certified(net, data, state.step_size[trial])))
+    ours, plain = np.transpose(verdicts)
+    assert not (ours & ~plain).any()
+    assert plain.sum() / 2 < ours.sum() < len(ours)
+
+
 def test_a_kink_that_passes_through_infinity_has_met_no_row():
     data = kb.Dataset(*CASES["positive"])
     system, state, nets = starts(data, 0, 300)

@@ -74,6 +74,10 @@ def advice(d: "Diagnosis") -> list[str]:
         "Spread the kinks over the data through non-zero biases: for each neuron, pick the x of "
         "a random row and start with b = -a x. No kink then has a gap to cross."
     )
+    items.append(
+        "Then train with momentum or Adam, and tune the step size. Plain gradient descent is "
+        "slow even from spread kinks."
+    )
     if d.theorem_applies:
         items.append(
             "Do not count on more steps, or on more rows and a wider net: the theorem covers both."

@@ -59,7 +59,9 @@ class System(NamedTuple):
         rates, modes = self.spectrum(sigma)
         v_hat, top = sigma[..., :2, 2].reshape(-1, 4), h * rates[:, -1]
         z = v_hat @ self.R.T + np.outer(c, self.ones) - self.target
-        sizes = np.abs(v_hat) @ np.abs(self.R.T) + np.outer(np.abs(c), self.ones)
+        norms = np.sqrt(np.diagonal(sigma, axis1=-2, axis2=-1))
+        uncancelled = (norms[..., :2] * norms[..., 2:]).reshape(-1, 4)  # Bounds v̂'s summands.
+        sizes = uncancelled @ np.abs(self.R.T) + np.outer(np.abs(c), self.ones)
         with np.errstate(all="ignore"):  # A NaN fails every comparison below.
             error = np.linalg.norm(z, axis=1) + ROUNDING * (sizes + np.abs(self.target)).sum(axis=1)
             epsilon = np.minimum(EPSILON, 1 / top - 0.5)

@@ -40,6 +40,7 @@ def write(tmp_path):
         'note,y,note,x\n"a\n\n1,2",2,NA,-1.5\n5" nail,40,,0.1\n',
         "x,y,\n-1.5,2,\n0.1,40,\n",
         "length, cm;mass, kg\n-1.5;2\n0.1;40\n",
+        "Na,E1\n-1.5,2\n0.1,40\n",
         "y,time\n2,-1.5\n40,0.1\n",
         "x,y,town\n-1.5,2,Köln\n0.1,40,Ulm\n".encode("cp1252"),
     ],
@@ -57,10 +58,17 @@ def test_forms_of_the_same_table(write, text):
         ("1,2\n3,4\n", "line 1 holds numbers"),
         ("1,5;2,5\n3;4\n", "line 1 holds numbers"),
         ("NA,2\n3,4\n", "line 1 looks like data"),
+        ("NA,NA\n3,4\n", "line 1 looks like data"),
+        ("−3,−1e−2\n3,4\n", "line 1 looks like data"),
+        ("NA;2,5\n3;4\n", "line 1 looks like data"),
+        ("5%,$10\n3,4\n", "line 1 looks like data"),
         ("Results\nx,y\n1,2\n", "line 1 .*title"),
         ("Results,\nx,y\n1,2\n", "line 1 .*title"),
-        ("Results, final\nx,y\n1,2\n", "line 2.*'x' is not"),
-        ("x,y\n0,1,2\n1,3,4\n", "line 2 has 3 cells"),
+        ("Results, final\nx,y\n1,2\n", "line 2.*'x' is not.*title"),
+        ("x,y\nm,kg\n1,2\n", "line 2.*units"),
+        ('"x" , "y"\n1,2\n', "line 1 .*follows a closing quote"),
+        ("x,y\n−3,1\n", "line 2.*minus sign"),
+        ("x,y\n0,1,2\n1,3,4\n", "line 2 has 3 cells.*extra cell"),
         ("x,y,z\n1,2,3\n4,5\n", "line 3 has 2 cells"),
         ("x,y,X\n1,2,3\n", "2 columns named 'x'"),
         ("a,b,c\n1,2,3\n", "no column 'x'.*'a', 'b', 'c'"),
@@ -74,12 +82,16 @@ def test_forms_of_the_same_table(write, text):
         ("x,y\n1,inf\n", "line 2.*'inf'"),
         ("x,y\n1,1e999\n", "line 2.*limit"),
         ("x,y\n1,2\x003\n", "line 2.*NUL"),
-        (SIX.encode("utf-16"), "UTF-8"),
+        (SIX.encode("utf-16"), "UTF-16.*UTF-8"),
     ],
 )
 def test_other_forms_are_refused_with_cause_and_place(write, text, cause):
     with pytest.raises(ValueError, match=cause):
         read_columns(write(text))
+
+
+def test_names_that_look_like_data_can_be_asked_for(write):
+    assert read_columns(write("age,2020\n1,2\n"), "age", "2020").names == ("age", "2020")
 
 
 numbers = st.floats(-1e50, 1e50)

@@ -20,6 +20,8 @@ MAX_LINES = 2 * MAX_ROWS + 2  # Room for a blank line after each row.
 
 _NUMBER = re.compile(r"\s*[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?\s*")
 _GROUPED = re.compile(r"\s*[+-]?[0-9][0-9,.'_\s]*([eE][+-]?[0-9]+)?\s*")
+_FIGURES = re.compile(r"\W*\d[\W\d]*([eE]\W?\d+)?")  # Such as −3, 2,5, 5% or $12.
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 
 
 class Columns(NamedTuple):
@@ -44,7 +46,8 @@ def read_columns(path: Path, x: str | None = None, y: str | None = None) -> Colu
         if len(cells) != len(names):
             raise ValueError(
                 f"line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has "
-                f"{len(names)}. Look for a missing cell, a comma in a number, or a title row"
+                f"{len(names)}. Look for a missing or extra cell, a comma in a number, or a "
+                "title row"
             )
         if len(lines) == MAX_ROWS:
             raise ValueError(f"the file has more than {MAX_ROWS:,} rows (the limit)")
@@ -77,7 +80,10 @@ def _read(path: Path) -> bytes:
         raise ValueError(f"the file has too many lines: the limit is {MAX_ROWS:,} rows")
     if (index := raw.find(b"\0")) >= 0:
         line = raw.count(b"\n", 0, index) + 1
-        raise ValueError(f"line {line} holds a NUL byte, so it is not text. Save as CSV in UTF-8")
+        raise ValueError(
+            f"line {line} holds a NUL byte, as in a workbook, an archive or UTF-16 text. "
+            "Save as CSV in UTF-8"
+        )
     return raw
 
 
@@ -96,7 +102,8 @@ def _records(raw: bytes, separator: str) -> Iterator[tuple[int, int, list[str]]]
                 yield position, line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"line {line} cannot be read ({error}). Check its quotes") from None
+        cause = "a space or text follows a closing quote" if "after" in str(error) else error
+        raise ValueError(f"line {line} cannot be read ({cause}). Check its quotes") from None
 
 
 def _fit(raw: bytes, separator: str) -> tuple[bool, int]:
@@ -146,8 +153,12 @@ def _choose(names: list[str], x: str | None, y: str | None, line: int) -> list[i
     if len(set(found.values())) < len(found):
         raise ValueError(f"x and y are both {_quote(names[found['x']])}. Give both --x and --y")
     rest = [k for k in named if k not in found.values()]
-    if len(found) < 2 and any(_NUMBER.fullmatch(names[k]) for k in rest):
-        raise ValueError(f"line {line} looks like data ({listing}). Add a header such as x,y")
+    figures = any(_FIGURES.fullmatch(names[k]) for k in rest)
+    if len(found) < 2 and (figures or all(_key(names[k]) in _MISSING for k in named)):
+        raise ValueError(
+            f"line {line} looks like data ({listing}). Add a header such as x,y, or, if these are "
+            "names, give them with --x and --y"
+        )
     return [found[role] if role in found else rest.pop(0) for role in "xy"]
 
 
@@ -169,8 +180,12 @@ def _numbers(cells: np.ndarray, name: str, lines: list[int]) -> Array:
         cause = f"{_quote(cell)} is beyond {MAX_MAGNITUDE:g} in size (the limit)"
     elif _GROUPED.fullmatch(cell):
         cause = f"{_quote(cell)} is not a number. Use a decimal point and no thousands separator"
+    elif _NUMBER.fullmatch(re.sub("[−–]", "-", cell)):
+        cause = f"{_quote(cell)} has a typographic minus sign. Replace it with a hyphen"
     else:
         cause = f"{_quote(cell)} is not a plain number such as -12, 0.5 or 1e-3"
+        if bad[0] == 0 and bad.size < len(cells):
+            cause += ". Remove any title above the header, and any row of units below it"
     more = f" ({bad.size:,} cells of this column cannot be used)" * (bad.size > 1)
     raise ValueError(f"line {lines[bad[0]]}, column {_quote(name)}: {cause}{more}")
 

@@ -199,6 +199,27 @@ def test_standardizing_removes_the_units():
     assert result.runs.crossed == plain.runs.crossed
 
 
+@pytest.mark.parametrize("x", [[1, 2, 3], [0.1, 0.2, 0.3], [2000.1, 2000.2, 2000.3]])
+def test_a_row_at_the_mean_is_standardized_to_zero(x):
+    result = kb.diagnose(x, [0, 1, 4], standardize=True, trials=10)
+    assert (result.side_rows, result.rows_at_zero) == ((1, 1), 1)
+
+
+def test_one_line_is_not_advised_for_a_bend_at_zero():
+    vee, ray = (kb.diagnose(x, np.abs(x), trials=10) for x in (P.x, [1, 2, 3]))
+    assert "away from x = 0. Linear regression on each side" in vee.advice[-1]
+    assert "Linear regression may" in ray.advice[-1]
+
+
+def test_a_spike_at_zero_is_not_called_free():
+    report = " ".join(str(kb.diagnose([-2, -1, 0, 1, 2], [0, 0, 5, 0, 0], trials=10)).split())
+    assert "own mean label" in report and "costs nothing" not in report
+
+
+def test_missing_assumptions_are_listed_with_commas():
+    assert "(P2), (P4) and (P5)." in " ".join(str(kb.diagnose([1], [2], trials=10)).split())
+
+
 def judge(x, y):
     sides = list(split(kb.Dataset(x, y)).values())
     loss = evidence.losses(sides)

@@ -69,7 +69,12 @@ def advice(d: "Diagnosis") -> list[str]:
             "gradient descent slow or unstable, whatever the kinks do."
         )
     if not d.assumptions["P5"]:
-        return [*items, "The rows show no need for a bend. Linear regression may be all you need."]
+        where, each = (" away from x = 0", " on each side") if _parts(d) > 1 else ("", "")
+        return [
+            *items,
+            f"The rows show no need for a bend{where}. Linear regression{each} may be all you "
+            "need.",
+        ]
     items.append(
         "Spread the kinks over the data through non-zero biases: for each neuron, pick the x of "
         "a random row and start with b = -a x. No kink then has a gap to cross."
@@ -83,6 +88,11 @@ def advice(d: "Diagnosis") -> list[str]:
             "Do not count on more steps, or on more rows and a wider net: the theorem covers both."
         )
     return items
+
+
+def _parts(d: "Diagnosis") -> int:
+    """How many of x < 0, x = 0 and x > 0 have rows. Each is fitted on its own."""
+    return sum(map(bool, (*d.side_rows, d.rows_at_zero)))
 
 
 def _interval(ends: tuple[float, float]) -> str:
@@ -156,7 +166,8 @@ def _theorem(d: "Diagnosis") -> str:
     failing = [f"({name})" for name, holds in d.assumptions.items() if not holds]
     if False not in d.assumptions.values():
         return "Theorem 2.3 does not apply to the rows as they are, since it needs (P4) exactly."
-    verdict = f"Theorem 2.3 does not apply: it needs {' and '.join(failing)}."
+    listing = " and ".join(filter(None, [", ".join(failing[:-1]), failing[-1]]))
+    verdict = f"Theorem 2.3 does not apply: it needs {listing}."
     if failing == ["(P2)"] and 0 in d.side_rows:
         verdict += " But Remark 5.44 says that its proof carries over to one-sided data like these."
     return f"{verdict} The runs below do not rely on it."
@@ -202,8 +213,11 @@ def _cost(d: "Diagnosis") -> list[str]:
         f"A stuck network is {shape}. Its loss (half the mean squared error) on these rows is at "
         f"least {d.stuck_loss:.4g}."
     ]
+    if d.rows_at_zero:
+        items.append("That fits the rows at 0 by their own mean label, which a line may miss.")
     if d.cost_on_rows == 0:
-        return [*items, "No function does better on these rows, so being stuck costs nothing."]
+        moral = "" if d.rows_at_zero else ", so being stuck costs nothing"
+        return [*items, f"No function does better on these rows{moral}."]
     if d.cost is None:
         return [
             *items,

@@ -22,6 +22,7 @@ MAX_WIDTH = 2**16
 MAX_ROWS = 2_000_000
 MAX_TRIALS = 100_000
 MAX_NEURONS = 2**22  # Of all trials together.
+_AT_THE_MEAN = 1e-10  # Standard deviations. Rounding must not choose the side of such a row.
 
 Pair = tuple[float | None, float | None]
 
@@ -162,7 +163,8 @@ def _prepare(x: ArrayLike, y: ArrayLike, standardize: bool) -> Dataset:
     if 0 < np.abs(data.y).max() < 1 / MAX_MAGNITUDE:
         raise ValueError(f"the labels are too small: some |y| must reach {1 / MAX_MAGNITUDE:g}")
     if standardize:
-        data = Dataset(_standard(data.x), _standard(data.y))
+        scores = _standard(data.x)
+        data = Dataset(np.where(np.abs(scores) < _AT_THE_MEAN, 0, scores), _standard(data.y))
     if not data.x.any():
         cause = "the same, and 0 once standardized" if standardize else "0"
         raise ValueError(f"every x is {cause}, so there is no function of x to learn")

@@ -17,6 +17,8 @@ def vector(name: str, values: ArrayLike) -> Array:
     try:
         if np.iscomplexobj(values):
             raise TypeError("it holds complex numbers")
+        if np.asarray(values).dtype.kind in "mM":
+            raise TypeError("it holds dates or durations, so convert them to a unit such as days")
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a sequence of real numbers: {error}") from None

@@ -97,3 +97,8 @@ def test_the_ziggurat_is_normal_in_its_tails_and_wedges():
 def test_bad_input_names_its_cause(build, cause):
     with pytest.raises(ValueError, match=cause):
         build()
+
+
+def test_dates_are_not_read_as_counts_of_their_hidden_unit():
+    with pytest.raises(ValueError, match="dates or durations"):
+        kb.Dataset(np.array(["2019-01-01", "2019-02-01"], "datetime64[ns]"), [0, 1])

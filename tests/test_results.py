@@ -131,3 +131,13 @@ def test_a_full_disk_leaves_whole_rows(path):
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True)
     assert b"no room for another row" in run.stderr
     assert path.read_bytes() == before
+
+
+def test_outcomes_that_do_not_add_up_are_refused(path):
+    path.write_text(path.read_text().replace(",1800,", ",1,"))
+    with pytest.raises(ValueError, match="line 2: the outcomes add up to 8201"):
+        read_results(path)
+
+
+def test_diverged_trials_widen_the_interval():
+    assert replace(ROW, certified=0, diverged=ROW.certified).interval == (ROW.interval[0], 1)

@@ -66,7 +66,7 @@ def test_other_settings_are_run_anew_and_all_rows_kept(out, widths_run, change):
 
 def test_rows_of_another_engine_are_kept_but_not_reused(tmp_path, out):
     rows = section6(**SMALL, out=tmp_path / "current.csv")
-    stale = replace(rows[0], engine="src-000000000000", crossed=0)
+    stale = replace(rows[0], engine="src-000000000000", mean_steps=0.0)
     append_result(out, stale)
     assert section6(**SMALL, out=out) == rows
     assert read_results(out) == [stale, *rows]

@@ -52,8 +52,8 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for ``probability``. Its upper end lets undecided trials cross."""
-        return wilson_interval(self.crossed, self.trials, self.undecided)
+        """Wilson's 95% interval. Its upper end counts undecided and diverged trials as crossed."""
+        return wilson_interval(self.crossed, self.trials, self.undecided + self.diverged)
 
 
 @dataclass(frozen=True)

@@ -61,8 +61,8 @@ class Row(Point):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for ``probability``. Its upper end lets undecided trials cross."""
-        return wilson_interval(self.crossed, self.trials, self.undecided)
+        """Wilson's 95% interval. Its upper end counts undecided and diverged trials as crossed."""
+        return wilson_interval(self.crossed, self.trials, self.undecided + self.diverged)
 
 
 def read_results(path: str | os.PathLike[str]) -> list[Row]:
@@ -157,6 +157,9 @@ def _parse(header: list[str], cells: list[str]) -> Row:
     for name in _COUNTS:
         if not 0 <= values[name] <= row.trials:
             raise ValueError(f"{name} is {values[name]}, out of {row.trials} trials")
+    ended = sum(values[name] for name in _COUNTS) - row.pattern_changed
+    if ended != row.trials:
+        raise ValueError(f"the outcomes add up to {ended}, but trials is {row.trials}")
     return row
 
 

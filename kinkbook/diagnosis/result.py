@@ -101,7 +101,7 @@ def diagnose(
     Args:
         x: The inputs, at most 2,000,000 finite numbers.
         y: Their labels.
-        width: The number n of neurons, at most 65,536.
+        width: The number n of neurons: 64 by default, and at most 65,536.
         alpha: The leak, with α ≠ ±1.
         standardize: First give x and y mean 0 and variance 1. All results are then in these units.
         seed: A non-negative integer.

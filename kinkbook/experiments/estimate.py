@@ -155,7 +155,7 @@ def crossing_probability(
         optimizer: By default, gradient descent at h* until a crossing or a certificate.
         initialization: By default, He's.
         alpha: The leak, with α ≠ ±1.
-        sample_size: N. ``"square"`` is n², and ``None`` trains on the distribution itself.
+        sample_size: The size N. ``"square"`` is n², and ``None`` trains on the distribution itself.
         trials: The number of trials, at most 10⁹.
         seed: A non-negative integer.
         workers: The number of threads; by default one for each core.

@@ -98,6 +98,9 @@ def section6(
 ) -> list[Row]:
     """Run Figures 5 to 9, and return one row per figure, shift and width, in that order.
 
+    The defaults are the thesis's: widths 16, 32, …, 2048, shifts 0, 0.01 and 0.1, and
+    10,000 trials.
+
     Each finished point is added to the results file `out` or, by default, to a cache.
     A point that is already there, with the same settings and from the same engine
     source, is not run again. The counts of a point depend neither on `workers` (or an

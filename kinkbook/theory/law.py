@@ -54,7 +54,7 @@ def predicted_probability(
         event: ``"crossed"``, or ``"pattern_changed"``, which also counts a change of sign of an a.
         initialization: Any c_a, c_w and law, with He's exponents p = 0 and q = 1.
         alpha: The leak, with α ≠ ±1.
-        sample_size: N. ``"square"`` is n², and ``None`` trains on the distribution itself.
+        sample_size: The size N. ``"square"`` is n², and ``None`` trains on the distribution itself.
 
     Raises:
         ValueError: For a setting outside these, or if one combination of the two slopes is

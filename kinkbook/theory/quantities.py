@@ -63,7 +63,7 @@ class Quantities:
 
     @cached_property
     def Sigma(self) -> dict[int, Array]:
-        """Σ_σ: the sum of θθᵀ over the neurons of sign σ."""
+        """Σ_σ is the sum of θθᵀ over the neurons of sign σ."""
         theta = np.stack([self._net.a, self._net.b, self._net.w])
         return {sign: (theta * (self.tau == sign)) @ theta.T for sign in SIGNS}
 
@@ -79,7 +79,7 @@ class Quantities:
 
     @property
     def v_hat(self) -> Array:
-        """v̂: each sign class's own share of the slopes and intercepts."""
+        """v̂ is each sign class's own share of the slopes and intercepts."""
         return stack_vectors(*(self.Sigma[sign][:2, 2] for sign in SIGNS))
 
     @property
@@ -99,7 +99,7 @@ class Quantities:
 
     @property
     def u_hat(self) -> Array:
-        """û = (r̂₁, r̂₋₁, ŝ₁, ŝ₋₁): each side's residuals, summed against x and against 1."""
+        """û = (r̂₁, r̂₋₁, ŝ₁, ŝ₋₁) holds each side's residuals, summed against x and against 1."""
         return self.u_hat_0 - self.M @ self.v
 
     @property
@@ -109,7 +109,7 @@ class Quantities:
 
     @property
     def Q(self) -> dict[int, Array]:
-        """Q_σ, with which every neuron of sign σ moves: δθ = hQ_σθ (Proposition 5.6)."""
+        """Q_σ, which moves every neuron of sign σ by δθ = hQ_σθ (Proposition 5.6)."""
         return {
             sign: np.array([[0, 0, r], [0, 0, s], [r, s, 0]])
             for sign, (r, s) in zip(SIGNS, self.u.reshape(2, 2).T, strict=True)
@@ -117,17 +117,17 @@ class Quantities:
 
     @property
     def G_w(self) -> Array:
-        """G^w: what training a and b adds to A."""
+        """G^w is what training a and b adds to A."""
         return stack_matrices(*(self.Sigma[sign][2, 2] * np.eye(2) for sign in SIGNS))
 
     @property
     def G_ab(self) -> Array:
-        """G^ab: what training w adds to A."""
+        """G^ab is what training w adds to A."""
         return stack_matrices(*(self.Sigma[sign][:2, :2] for sign in SIGNS))
 
     @property
     def G_wab(self) -> Array:
-        """G^wab: the second-order effect of training both layers in one step."""
+        """G^wab is the second-order effect of training both layers in one step."""
         per_side = (self.u * self.v_hat).reshape(2, 2).sum(axis=0)
         return np.diag(np.tile(per_side, 2))
 

@@ -64,7 +64,7 @@ class Optimizer:
     """Gradient descent or SGD, with the rules that end a run in which no kink crosses.
 
     Attributes:
-        step_size: h. ``None`` gives each trial its own h* = 1/λmax(A_ref M).
+        step_size: The step h. ``None`` gives each trial its own h* = 1/λmax(A_ref M).
         batch_size: The number of independent draws in an SGD batch. ``None`` is full-batch GD.
         early_stopping: A rule applied to a second sample, of the training sample's size.
         certificate: ``"sharp"``, ``"thesis"`` (Section 6's criterion) or ``None``. The choice

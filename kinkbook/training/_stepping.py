@@ -83,17 +83,17 @@ def _class_sums(a: Array, b: Array, w: Array, sign: float) -> tuple[float, ...]:
     return aa, aw, ww, ab, wb, bb
 
 
-@_reduction
+@_kernel
 def _extreme_ratios(a: Array, w: Array) -> tuple[float, float, float, float]:
     """The least and the greatest w/a of each side."""
     huge = 1e300
     low_plus, high_plus, low_minus, high_minus = huge, -huge, huge, -huge
     for i in range(len(a)):
-        ratio, plus = w[i] / a[i], a[i] > 0
-        low_plus = min(low_plus, ratio if plus else huge)
-        high_plus = max(high_plus, ratio if plus else -huge)
-        low_minus = min(low_minus, huge if plus else ratio)
-        high_minus = max(high_minus, -huge if plus else ratio)
+        # An offset puts the other side out of the running. A branch would be mispredicted.
+        ratio, if_plus = w[i] / a[i], (np.copysign(huge, a[i]) + huge) / 2
+        if_minus = huge - if_plus
+        low_plus, high_plus = min(low_plus, ratio + if_minus), max(high_plus, ratio - if_minus)
+        low_minus, high_minus = min(low_minus, ratio + if_plus), max(high_minus, ratio - if_plus)
     return low_plus, high_plus, low_minus, high_minus
 
 

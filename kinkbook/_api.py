@@ -1,7 +1,8 @@
 """The public names of ``kinkbook``."""
 
 from kinkbook.diagnosis.result import Diagnosis, diagnose
-from kinkbook.experiments.estimate import Estimate, crossing_probability
+from kinkbook.experiments.estimate import crossing_probability
+from kinkbook.experiments.statistics import Estimate
 from kinkbook.model.compression import compress
 from kinkbook.model.data import Dataset, six_points
 from kinkbook.model.initialization import Initialization

@@ -15,9 +15,10 @@ MAX_LEAK = 10**6
 def vector(name: str, values: ArrayLike) -> Array:
     """Return a read-only copy of a non-empty sequence of finite real numbers."""
     try:
-        if np.iscomplexobj(values):
+        kind = np.asarray(values).dtype.kind
+        if kind == "c":
             raise TypeError("it holds complex numbers")
-        if np.asarray(values).dtype.kind in "mM":
+        if kind in "mM":
             raise TypeError("it holds dates or durations, so convert them to a unit such as days")
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -166,7 +166,8 @@ def _theorem(d: "Diagnosis") -> str:
     failing = [f"({name})" for name, holds in d.assumptions.items() if not holds]
     if False not in d.assumptions.values():
         return "Theorem 2.3 does not apply to the rows as they are, since it needs (P4) exactly."
-    listing = " and ".join(filter(None, [", ".join(failing[:-1]), failing[-1]]))
+    *others, last = failing
+    listing = f"{', '.join(others)} and {last}" if others else last
     verdict = f"Theorem 2.3 does not apply: it needs {listing}."
     if failing == ["(P2)"] and 0 in d.side_rows:
         verdict += " But Remark 5.44 says that its proof carries over to one-sided data like these."

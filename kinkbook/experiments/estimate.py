@@ -13,7 +13,7 @@ import numpy as np
 
 from kinkbook import _validate
 from kinkbook.experiments._weights import draw_weights
-from kinkbook.experiments.statistics import wilson_interval
+from kinkbook.experiments.statistics import Estimate
 from kinkbook.model.data import MAX_SAMPLE_SIZE, Dataset
 from kinkbook.model.initialization import MAX_WIDTH, Initialization
 from kinkbook.training.batches import stream_states
@@ -25,35 +25,6 @@ MAX_TRIALS = 10**9
 _BLOCK = 1250  # Trials in one task.
 _CHUNK_NUMBERS = 2**16  # Neurons or sample weights drawn at once.
 _TASKS_IN_FLIGHT = 4096
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Counts over independent trials.
-
-    Each trial is counted once among ``crossed``, ``certified``, ``stopped_early``,
-    ``undecided`` and ``diverged``. ``pattern_changed`` counts those in which a kink crossed or
-    some aᵢ changed sign, and ``mean_steps`` is the mean number of steps to the end of a trial.
-    """
-
-    trials: int
-    crossed: int
-    pattern_changed: int
-    certified: int
-    stopped_early: int
-    undecided: int
-    diverged: int
-    mean_steps: float
-
-    @property
-    def probability(self) -> float:
-        """The share of trials in which a kink crossed."""
-        return self.crossed / self.trials
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval. Its upper end counts undecided and diverged trials as crossed."""
-        return wilson_interval(self.crossed, self.trials, self.undecided + self.diverged)
 
 
 @dataclass(frozen=True)

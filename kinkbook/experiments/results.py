@@ -11,7 +11,7 @@ import os
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from kinkbook.experiments.statistics import wilson_interval
+from kinkbook.experiments.statistics import Estimate
 
 FORMAT = "kinkbook-1"
 COLUMNS = (
@@ -38,31 +38,13 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Row(Point):
+class Row(Estimate, Point):
     """A finished point: its settings and counts, named like the CSV's columns."""
-
-    crossed: int
-    pattern_changed: int
-    certified: int
-    stopped_early: int
-    undecided: int
-    diverged: int
-    mean_steps: float
 
     @property
     def point(self) -> Point:
         """The settings alone."""
         return Point(*(getattr(self, field.name) for field in fields(Point)))
-
-    @property
-    def probability(self) -> float:
-        """The share of trials in which a kink crossed."""
-        return self.crossed / self.trials
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval. Its upper end counts undecided and diverged trials as crossed."""
-        return wilson_interval(self.crossed, self.trials, self.undecided + self.diverged)
 
 
 def read_results(path: str | os.PathLike[str]) -> list[Row]:
@@ -157,7 +139,7 @@ def _parse(header: list[str], cells: list[str]) -> Row:
     for name in _COUNTS:
         if not 0 <= values[name] <= row.trials:
             raise ValueError(f"{name} is {values[name]}, out of {row.trials} trials")
-    ended = sum(values[name] for name in _COUNTS) - row.pattern_changed
+    ended = row.crossed + row.certified + row.stopped_early + row.undecided + row.diverged
     if ended != row.trials:
         raise ValueError(f"the outcomes add up to {ended}, but trials is {row.trials}")
     return row
